@@ -1,0 +1,1 @@
+"""PM2.5 forecasts and early warnings for cities."""

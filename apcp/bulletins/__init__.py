@@ -1,0 +1,1 @@
+"""Mail, reports and CAP messages."""

@@ -1,0 +1,1 @@
+"""Metrics, backtests and the papers' experiments."""

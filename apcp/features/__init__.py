@@ -1,0 +1,1 @@
+"""What a forecast may know at its origin, as numbers."""

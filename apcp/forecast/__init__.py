@@ -1,0 +1,1 @@
+"""The ensemble: its members, their weights, and calibration."""

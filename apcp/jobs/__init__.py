@@ -1,0 +1,1 @@
+"""What the commands, the DAGs and a replay all call."""

@@ -1,0 +1,7 @@
+from pydantic import BaseModel, ConfigDict
+
+
+class Section(BaseModel):
+    """One table of `apcp.toml`. Each field's description becomes its comment there."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)

@@ -1,0 +1,1 @@
+"""Feeds and files in, one tidy table out, with quality flags."""

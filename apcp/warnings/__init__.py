@@ -1,0 +1,1 @@
+"""Bands, rules and episodes."""
