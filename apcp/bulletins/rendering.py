@@ -1,0 +1,23 @@
+"""The Jinja environment behind every page and mail."""
+
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+from jinja2 import ChoiceLoader, Environment, FileSystemLoader, PrefixLoader, StrictUndefined
+
+TEMPLATES = Path(str(files("apcp") / "templates"))
+
+
+@cache
+def environment(overrides: Path | None = None) -> Environment:
+    """A file in `overrides` replaces the template of its name, and can extend that one as `default/NAME`."""
+    built_in = FileSystemLoader(TEMPLATES)
+    own = [FileSystemLoader(overrides, encoding="utf-8-sig")] if overrides else []
+    return Environment(
+        loader=ChoiceLoader([*own, built_in, PrefixLoader({"default": built_in})]),
+        autoescape=lambda name: not (name or "").endswith(".txt"),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
