@@ -1,0 +1,23 @@
+"""What ties a station to the feed that it is read from."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+
+@dataclass(frozen=True)
+class Link:
+    """A station has one link at most. An area's weather is linked as the station WHOLE_AREA."""
+
+    feed: str
+    key: str  # the feed's own id, which outlasts the station's name
+    area: str = ""
+    station: str = ""
+    details: dict = field(default_factory=dict)  # whatever else the feed needs in order to ask for it
+    credit: str = ""
+    credit_url: str = ""
+    delay_minutes: int = 30  # from an hour's end until the feed usually has it
+    hour_ends_at: int = 0
+    linked_at: datetime | None = None
+    read_at: datetime | None = None  # when its recent hours were last read without a fault
+    newest: datetime | None = None  # the last hour that came with a value
+    error: str | None = None
