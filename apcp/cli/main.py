@@ -1,0 +1,59 @@
+"""The `apcp` command. Every other module here that has an `app` adds its commands."""
+
+import logging
+import pkgutil
+from importlib import import_module
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from apcp import cli
+from apcp.errors import ApcpError, UnavailableError
+
+
+class _PlainErrors(TyperGroup):
+    """Faults that a user can mend get a message and an exit code. Only our own bugs get a traceback."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except ApcpError as error:
+            typer.echo(error, err=True)
+            raise typer.Exit(error.exit_code) from None
+        except BrokenPipeError:
+            raise  # as in `apcp export ... | head`, which Typer ends quietly
+        except OSError as error:
+            typer.echo(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.", err=True)
+            raise typer.Exit(UnavailableError.exit_code) from None
+
+
+app = typer.Typer(cls=_PlainErrors, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(version("apcp"))
+        raise typer.Exit
+
+
+@app.callback()
+def _apcp(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    """PM2.5 forecasts and early warnings for cities. Start with `apcp demo`.
+
+    Exit codes: 0 done, 1 failed, 2 wrong input or setting, 3 the database, a server or the disk is unavailable.
+    """
+
+
+for _module in pkgutil.iter_modules(cli.__path__):
+    if _module.name != "main" and (_commands := getattr(import_module(f"apcp.cli.{_module.name}"), "app", None)):
+        app.add_typer(_commands)
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s")
+    app()

@@ -1,0 +1,59 @@
+"""What commands share: reading times, and showing progress and tables."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+from apcp.errors import InputError
+
+
+def parse_time(text: str, timezone: str, option: str = "The time") -> datetime:
+    """An ISO 8601 time, in UTC. With no offset it is a time in `timezone`; a bare date is that day's first moment."""
+    try:
+        moment = datetime.fromisoformat(text.strip())
+    except ValueError:
+        raise InputError(f'{option} "{text}" is not an ISO 8601 time. Write it as 2026-03-01T08:00+08:00.') from None
+    if not 1900 <= moment.year <= 2200:
+        raise InputError(f'{option} "{text}" is not between the years 1900 and 2200.')
+    if moment.tzinfo is None:
+        try:
+            moment = moment.replace(tzinfo=ZoneInfo(timezone))
+        except (KeyError, ValueError, OSError):
+            raise InputError(f'"{timezone}" is not a time zone. Use a name such as Asia/Shanghai.') from None
+        if moment.utcoffset() != moment.replace(fold=1).utcoffset():
+            raise InputError(f'{option} "{text}" falls where the clocks change in {timezone}. Add its offset.')
+    return moment.astimezone(UTC)
+
+
+def show_time(moment: datetime, timezone: str) -> str:
+    """Local time, in a form that commands take back."""
+    return moment.astimezone(ZoneInfo(timezone)).isoformat(timespec="minutes")
+
+
+@contextmanager
+def progress_bar(title: str = "") -> Iterator[Callable[[str, float], None]]:
+    """Gives a function of what is being done and the share done. The bar shows only on a terminal's standard error."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    console = Console(stderr=True)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    with Progress(
+        *columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task(title, total=1)
+        yield lambda doing, share: bar.update(task, description=doing, completed=share)
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Cells are shown as plain text, and None as nothing. Lines are wrapped only on a terminal."""
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    table = Table(*(Column(heading, overflow="fold") for heading in headings), box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(Text("" if cell is None else str(cell)) for cell in row))
+    console = Console()
+    (console if console.is_terminal else Console(width=10_000)).print(table)

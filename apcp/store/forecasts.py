@@ -1,0 +1,180 @@
+"""Published forecasts. A run is one area's forecast at one origin, and its rows never change."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any, Literal
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from apcp.store.database import UtcDateTime, bulk_write, metadata, read_frame
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Mode = Literal["live", "replay"]
+
+STALE_AFTER = timedelta(hours=3)  # from the origin: two cycles in a row have been missed
+BAND_COLUMNS = tuple(f"p_level_{level}" for level in range(1, 11))  # the UK's index has the most bands
+
+runs = sa.Table(
+    "runs",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("area", sa.Text, nullable=False),
+    sa.Column("mode", sa.Text, nullable=False),
+    sa.Column("origin", UtcDateTime, nullable=False),
+    sa.Column("published_at", UtcDateTime, nullable=False),
+    sa.Column("stale_at", UtcDateTime, nullable=False),
+    sa.Column("model_id", sa.Integer),
+    sa.Column("settings_digest", sa.Text, nullable=False),
+    sa.Column("standard", sa.Text, nullable=False),
+    sa.Column("warning_level", sa.SmallInteger, nullable=False),
+    sa.Column("fallback", sa.Boolean, nullable=False),
+    sa.Column("observed", sa.REAL),
+    sa.Column("observed_at", UtcDateTime),
+    sa.Column("notes", sa.Text, nullable=False),
+    sa.Column("left_out", sa.Text, nullable=False),
+    sa.Column("drivers", sa.JSON, nullable=False),
+    sa.Column("recent", sa.JSON, nullable=False),
+    sa.Column("odds", sa.JSON, nullable=False),
+    sa.UniqueConstraint("area", "mode", "origin"),
+)
+
+
+def _rows_of_runs(name: str, *columns: sa.Column) -> sa.Table:
+    """Keyed by run first, so that a new run lands at the end of the one index and is read as one range."""
+    return sa.Table(
+        name,
+        metadata,
+        # No foreign key: PostgreSQL would check it row by row, which doubles the time of a COPY.
+        sa.Column("run_id", sa.Integer, primary_key=True, autoincrement=False),
+        sa.Column("station", sa.Text, primary_key=True),
+        *columns,
+        sqlite_with_rowid=False,
+    )
+
+
+def _distribution() -> list[sa.Column]:
+    return [
+        *(sa.Column(name, sa.REAL, nullable=False) for name in ("pm25", "q10", "q50", "q90", "p_warning")),
+        *(sa.Column(name, sa.REAL) for name in BAND_COLUMNS),
+        sa.Column("level", sa.SmallInteger, nullable=False),
+    ]
+
+
+series_forecasts = _rows_of_runs(
+    "series_forecasts",
+    sa.Column("fallback", sa.Boolean, nullable=False),
+    sa.Column("observed", sa.REAL),
+    sa.Column("data_age_hours", sa.SmallInteger),
+)
+hourly_forecasts = _rows_of_runs(
+    "hourly_forecasts",
+    sa.Column("lead", sa.SmallInteger, primary_key=True),
+    sa.Column("valid_at", UtcDateTime, nullable=False),
+    sa.Column("local_date", sa.Date, nullable=False),
+    sa.Column("p_rise", sa.REAL, nullable=False),
+    *_distribution(),
+)
+daily_forecasts = _rows_of_runs(
+    "daily_forecasts",
+    sa.Column("local_date", sa.Date, primary_key=True),
+    sa.Column("days_ahead", sa.SmallInteger, nullable=False),
+    *_distribution(),
+)
+rise_forecasts = _rows_of_runs(
+    "rise_forecasts",
+    sa.Column("lead", sa.SmallInteger, primary_key=True),
+    sa.Column("valid_at", UtcDateTime, nullable=False),
+    sa.Column("local_date", sa.Date, nullable=False),
+    sa.Column("baseline", sa.REAL),
+    sa.Column("pm25", sa.REAL, nullable=False),
+    sa.Column("chance", sa.REAL, nullable=False),
+    sa.Column("called", sa.Boolean, nullable=False),
+    sa.Column("matters", sa.Boolean, nullable=False),
+)
+ROW_TABLES = (series_forecasts, hourly_forecasts, daily_forecasts, rise_forecasts)
+
+
+@dataclass(frozen=True)
+class Run:
+    id: int
+    area: str
+    mode: Mode
+    origin: datetime
+    published_at: datetime
+    stale_at: datetime
+    model_id: int | None
+    settings_digest: str
+    standard: str
+    warning_level: int
+    fallback: bool  # of the area's mean
+    observed: float | None  # the area's newest mean in the 48 hours up to the origin
+    observed_at: datetime | None
+    notes: tuple[str, ...]  # values of `forecast.result.Note`
+    left_out: tuple[str, ...]
+    drivers: list[dict[str, Any]]  # "cause" and "effect", as in `forecast.result.Driver`
+    recent: list[float | None]  # the area's mean in those 48 hours, as known then
+    odds: Any  # `warnings.odds.Odds` as JSON
+
+    @property
+    def data_age_hours(self) -> int | None:
+        return None if self.observed_at is None else (self.origin - self.observed_at) // timedelta(hours=1)
+
+
+def latest_run(conn: Connection, area: str, mode: str = "live", at: datetime | None = None) -> Run | None:
+    """The named area's newest run, or the newest whose origin is not after `at`."""
+    query = runs.select().where(runs.c.area == area, runs.c.mode == mode).order_by(runs.c.origin.desc()).limit(1)
+    row = conn.execute(query if at is None else query.where(runs.c.origin <= at)).first()
+    return None if row is None else _run(row)
+
+
+def latest_runs(conn: Connection, areas: Sequence[str], mode: str = "live") -> dict[str, Run]:
+    """The newest run of each named area that has one."""
+    return {area: run for area in areas if (run := latest_run(conn, area, mode))}
+
+
+def run_at(conn: Connection, area: str, origin: datetime, mode: str = "live") -> Run | None:
+    run = latest_run(conn, area, mode, origin)
+    return run if run and run.origin == origin else None
+
+
+def published_origins(conn: Connection, area: str, mode: str, first: datetime, last: datetime) -> set[datetime]:
+    within = runs.c.area == area, runs.c.mode == mode, runs.c.origin.between(first, last)
+    return set(conn.scalars(sa.select(runs.c.origin).where(*within)))
+
+
+def series(conn: Connection, run_id: int) -> "pd.DataFrame":
+    """A row for each station and WHOLE_AREA: its newest value, that value's age, and whether it got the fallback."""
+    return _read(conn, series_forecasts, run_id)
+
+
+def hourly(conn: Connection, run_id: int, station: str | None = None) -> "pd.DataFrame":
+    return _read(conn, hourly_forecasts, run_id, station)
+
+
+def daily(conn: Connection, run_id: int, station: str | None = None) -> "pd.DataFrame":
+    return _read(conn, daily_forecasts, run_id, station)
+
+
+def rises(conn: Connection, run_id: int, station: str | None = None) -> "pd.DataFrame":
+    return _read(conn, rise_forecasts, run_id, station)
+
+
+def add_runs(conn: Connection, headers: list[dict[str, Any]], rows: dict[sa.Table, "pd.DataFrame"]) -> None:
+    """Each frame's `run_id` is a position in `headers`, which hold the fields of `Run` but its id."""
+    joined = [{**run, "notes": " ".join(run["notes"]), "left_out": " ".join(run["left_out"])} for run in headers]
+    ids = conn.scalars(runs.insert().returning(runs.c.id, sort_by_parameter_order=True), joined).all()
+    for table, frame in rows.items():
+        bulk_write(conn, table, frame.assign(run_id=frame["run_id"].map(dict(enumerate(ids)))))
+
+
+def _run(row: sa.Row) -> Run:
+    return Run(**{**row._asdict(), "notes": tuple(row.notes.split()), "left_out": tuple(row.left_out.split())})
+
+
+def _read(conn: Connection, table: sa.Table, run_id: int, station: str | None = None) -> "pd.DataFrame":
+    query = sa.select(*list(table.c)[1:]).where(table.c.run_id == run_id).order_by(*table.primary_key)
+    return read_frame(conn, query if station is None else query.where(table.c.station == station))
