@@ -1,0 +1,21 @@
+"""Which forecast rises matter. The default thresholds are those of one city, Xuchang."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from apcp.settings.warnings import WarningSettings
+
+BASELINE_EDGES = (35, 75, 115, 150, 250)  # µg/m³
+
+
+def rise_matters(
+    baseline: ArrayLike, expected: ArrayLike, lead: ArrayLike, settings: WarningSettings
+) -> NDArray[np.bool_]:
+    """Whether `expected`, `lead` hours on, is max(ratio × baseline, step) or more above `baseline`.
+
+    The arguments broadcast. False where either value is missing.
+    """
+    band, slow = np.searchsorted(BASELINE_EDGES, baseline), (np.asarray(lead) >= 3).astype(int)
+    ratio = np.array([settings.rise_ratios_1h, settings.rise_ratios_3h])[slow, band]
+    step = np.array([settings.rise_steps_1h, settings.rise_steps_3h])[slow, band]
+    return np.subtract(expected, baseline) >= np.maximum(ratio * baseline, step)
