@@ -1,0 +1,46 @@
+"""Hours on a clock, and hourly means of shorter readings."""
+
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+
+from apcp.area import VARIABLES
+from apcp.history import HOUR, wind_parts
+from apcp.sources.quality import impossible
+
+LEAST_COVERAGE = 0.75
+
+
+def zone_minute(timezone: str) -> int:
+    """The minute of the UTC hour at which the zone's hours end: 30 in India, 15 in Nepal."""
+    return datetime(2026, 1, 1, tzinfo=ZoneInfo(timezone)).astimezone(UTC).minute
+
+
+def usual_minute(times: pd.Series) -> int:
+    return int(times.dt.tz_convert(UTC).dt.minute.mode()[0])
+
+
+def hourly_means(readings: pd.DataFrame, length: pd.Series, hour_ends_at: int | pd.Series) -> pd.DataFrame:
+    """From readings that each cover `length` up to their `time`. A variable needs 75% of its hour.
+
+    Impossible values do not count. Wind direction is that of the mean wind, and precipitation is summed.
+    """
+    offset = pd.to_timedelta(hour_ends_at, unit="min")
+    hours = [readings["station"], ((readings["time"] - offset).dt.ceil("h") + offset).rename("time")]
+    names = readings.columns.intersection(VARIABLES)
+    values = readings[names].apply(lambda column: column.mask(impossible(column, column.name)))
+    if "wind_direction" in names:
+        speed = values["wind_speed"].fillna(1) if "wind_speed" in names else 1
+        values["east"], values["north"] = wind_parts(values["wind_direction"].to_numpy(), np.asarray(speed))
+        values["wind_direction"] = values["east"]  # so that calm counts towards coverage
+    share = length / HOUR
+    coverage = values.notna().mul(share, axis=0).groupby(hours, observed=True).sum()
+    means = values.mul(share, axis=0).groupby(hours, observed=True).sum() / coverage
+    if "precipitation" in names:
+        means["precipitation"] = values["precipitation"].groupby(hours, observed=True).sum()
+    if "wind_direction" in names:
+        direction = np.rad2deg(np.arctan2(-means["east"], -means["north"])).round(1) % 360
+        means["wind_direction"] = direction.where(np.hypot(means["east"], means["north"]) > 1e-6)
+    return means[names].where(coverage[names].round(6) >= LEAST_COVERAGE).round(4).dropna(how="all").reset_index()

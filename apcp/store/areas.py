@@ -1,0 +1,90 @@
+"""Areas and their stations."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, fields
+from difflib import get_close_matches
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from apcp.area import Area, Station
+from apcp.errors import InputError
+from apcp.store.database import metadata
+
+areas = sa.Table(
+    "areas",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("timezone", sa.Text, nullable=False),
+    sa.Column("standard", sa.Text, nullable=False),
+    sa.Column("language", sa.Text, nullable=False),
+    sa.Column("hour_ends_at", sa.Integer, nullable=False),
+)
+stations = sa.Table(
+    "stations",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("area", sa.Text, sa.ForeignKey("areas.name"), nullable=False, index=True),
+    sa.Column("latitude", sa.Double),
+    sa.Column("longitude", sa.Double),
+    sa.Column("background", sa.Boolean, nullable=False),
+    sa.Column("import_id", sa.Integer),  # the file that added it, if one did
+)
+_STATIONS = sa.select(*(stations.c[field.name] for field in fields(Station)))
+
+
+def all_areas(conn: Connection) -> list[Area]:
+    return sorted((Area(*row) for row in conn.execute(sa.select(areas))), key=lambda area: area.name)
+
+
+def get_area(conn: Connection, name: str) -> Area:
+    if row := conn.execute(sa.select(areas).where(areas.c.name == name)).first():
+        return Area(*row)
+    names = [area.name for area in all_areas(conn)]
+    if not names:
+        raise InputError(f'There is no area "{name}". Add one with `apcp import stations` or `apcp discover`.')
+    nearest = get_close_matches(name, names, n=5, cutoff=0)
+    raise InputError(f'There is no area "{name}". Did you mean {" or ".join(nearest)}?')
+
+
+def save_area(conn: Connection, area: Area) -> None:
+    """Adds the area, or changes the one of that name."""
+    if not conn.execute(areas.update().where(areas.c.name == area.name).values(asdict(area))).rowcount:
+        conn.execute(areas.insert().values(asdict(area)))
+
+
+def all_stations(conn: Connection) -> list[Station]:
+    return _stations(conn, _STATIONS)
+
+
+def stations_of(conn: Connection, area_name: str) -> list[Station]:
+    """In order of id."""
+    return _stations(conn, _STATIONS.where(stations.c.area == area_name))
+
+
+def save_stations(conn: Connection, new: Sequence[Station], import_id: int | None = None) -> None:
+    """Adds stations, and changes those whose ids are known. Their areas must have been saved."""
+    known = {station.id: station for station in all_stations(conn)}
+    if added := [asdict(station) | {"import_id": import_id} for station in new if station.id not in known]:
+        conn.execute(stations.insert(), added)
+    for station in new:
+        if known.get(station.id, station) != station:
+            conn.execute(stations.update().where(stations.c.id == station.id).values(asdict(station)))
+
+
+def stations_added_by(conn: Connection, import_id: int) -> list[Station]:
+    return _stations(conn, _STATIONS.where(stations.c.import_id == import_id))
+
+
+def remove_stations(conn: Connection, gone: Iterable[Station]) -> None:
+    """An area goes with its last station."""
+    for station in gone:
+        conn.execute(stations.delete().where(stations.c.id == station.id))
+        inhabited = sa.exists().where(stations.c.area == station.area)
+        conn.execute(areas.delete().where(areas.c.name == station.area, ~inhabited))
+
+
+def _stations(conn: Connection, select: sa.Select) -> list[Station]:
+    # Sorted here, because the two databases order text differently.
+    return sorted((Station(*row) for row in conn.execute(select)), key=lambda station: station.id)

@@ -1,0 +1,81 @@
+"""Every version of every station's hours, with raw values. `apcp.sources.versions` says what a version is."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from apcp.area import VARIABLES, WHOLE_AREA
+from apcp.store.areas import stations
+from apcp.store.database import UtcDateTime, bulk_write, metadata, read_frame
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# No foreign keys: checking them row by row would double the time of a large import.
+observations = sa.Table(
+    "observations",
+    metadata,
+    sa.Column("station", sa.Text, primary_key=True),
+    sa.Column("time", UtcDateTime, primary_key=True),
+    sa.Column("version", sa.Integer, primary_key=True),
+    sa.Column("import_id", sa.Integer, primary_key=True),
+    sa.Column("available_at", UtcDateTime, nullable=False),
+    *(sa.Column(name, sa.Double) for name in VARIABLES),
+    sa.Column("flags", sa.Text),
+    sa.Column("retracted", sa.Boolean, nullable=False, server_default=sa.false()),
+    sqlite_with_rowid=False,
+)
+_STANDING = ~observations.c.retracted
+
+
+def area_key(area_name: str) -> str:
+    """What stands in `station` for the weather of a whole area."""
+    return f"{WHOLE_AREA} {area_name}"
+
+
+def versions(
+    conn: Connection, station_ids: Collection[str], since: datetime | None, until: datetime | None
+) -> "pd.DataFrame":
+    """Those not retracted, in order of station, time and version."""
+    select = sa.select(*(column for column in observations.c if column.name != "retracted"))
+    select = select.where(observations.c.station.in_(station_ids), _STANDING)
+    if since:
+        select = select.where(observations.c.time >= since)
+    if until:
+        select = select.where(observations.c.time <= until)
+    return read_frame(conn, select.order_by(*observations.primary_key))
+
+
+def latest_versions(
+    conn: Connection, station_ids: Collection[str], since: datetime | None, until: datetime | None
+) -> "pd.DataFrame":
+    return versions(conn, station_ids, since, until).drop_duplicates(["station", "time"], keep="last")
+
+
+def add_versions(conn: Connection, rows: "pd.DataFrame") -> None:
+    bulk_write(conn, observations, rows.dropna(axis=1, how="all"))
+
+
+def last_hours(conn: Connection) -> dict[str, datetime]:
+    """The newest hour of each station that has any."""
+    own = sa.select(observations.c.time).where(observations.c.station == stations.c.id, _STANDING)
+    newest = own.order_by(observations.c.time.desc()).limit(1).scalar_subquery()
+    return {station: time for station, time in conn.execute(sa.select(stations.c.id, newest)) if time}
+
+
+def stations_in_import(conn: Connection, import_id: int) -> list[str]:
+    return list(conn.scalars(sa.select(observations.c.station).where(observations.c.import_id == import_id).distinct()))
+
+
+def retract_import(conn: Connection, import_id: int) -> None:
+    conn.execute(observations.update().where(observations.c.import_id == import_id).values(retracted=True))
+
+
+def retract_versions(conn: Connection, rows: "pd.DataFrame") -> None:
+    key = list(observations.primary_key)
+    matches = (column == sa.bindparam(f"old_{column.name}") for column in key)
+    if records := rows[[column.name for column in key]].add_prefix("old_").to_dict("records"):
+        conn.execute(observations.update().where(*matches).values(retracted=True), records)
