@@ -10,8 +10,11 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 
 from apcp.settings.bulletins import BulletinSettings
 from apcp.settings.feeds import FeedSettings
+from apcp.settings.files import FileSettings
 from apcp.settings.forecast import ForecastSettings
+from apcp.settings.mail import MailSettings
 from apcp.settings.section import Section
+from apcp.settings.warnings import WarningSettings
 
 DEFAULT_HOME = Path("apcp-home")
 FILE_NAME = "apcp.toml"
@@ -33,8 +36,11 @@ class Settings(BaseSettings):
     language: str = Field("en", description="The language of new areas' bulletins.")
     simulated: bool = Field(False, description="The data is made up, as in the demo, and every bulletin says so.")
 
+    files: FileSettings = FileSettings()
     feeds: FeedSettings = FeedSettings()
     forecast: ForecastSettings = ForecastSettings()
+    warnings: WarningSettings = WarningSettings()
+    mail: MailSettings = MailSettings()
     bulletins: BulletinSettings = BulletinSettings()
 
     @field_validator("timezone")

@@ -1,0 +1,160 @@
+"""Trained models, the decisions on which of them an area uses, and their calibration."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from apcp.store.database import UtcDateTime, metadata
+
+models = sa.Table(
+    "models",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("area", sa.Text, nullable=False, index=True),
+    sa.Column("trained_at", UtcDateTime, nullable=False),
+    sa.Column("trained_until", UtcDateTime, nullable=False),
+    sa.Column("settings_digest", sa.Text, nullable=False),
+    sa.Column("data_digest", sa.Text, nullable=False),
+    sa.Column("summary", sa.JSON, nullable=False),
+)
+# Pruning deletes from these two only, so every forecast can still name its model.
+model_files = sa.Table(
+    "model_files",
+    metadata,
+    sa.Column("model_id", sa.ForeignKey("models.id"), primary_key=True),
+    sa.Column("content", sa.LargeBinary, nullable=False),
+)
+calibrations = sa.Table(
+    "calibrations",
+    metadata,
+    sa.Column("model_id", sa.ForeignKey("models.id"), primary_key=True),
+    sa.Column("verified_until", UtcDateTime, primary_key=True),
+    sa.Column("content", sa.LargeBinary, nullable=False),
+)
+model_decisions = sa.Table(
+    "model_decisions",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("area", sa.Text, nullable=False),
+    sa.Column("decided_at", UtcDateTime, nullable=False),
+    sa.Column("model_id", sa.ForeignKey("models.id"), nullable=False),
+    sa.Column("action", sa.Text, nullable=False),
+    sa.Column("reason", sa.Text, nullable=False),
+    sa.Column("champion_id", sa.ForeignKey("models.id"), nullable=False),
+    sa.Column("pinned", sa.Boolean, nullable=False),
+    sa.Index(None, "area", "id"),
+)
+
+
+@dataclass(frozen=True)
+class ModelRecord:
+    id: int
+    area: str
+    trained_at: datetime
+    trained_until: datetime
+    settings_digest: str
+    data_digest: str
+    summary: dict[str, Any]  # `Model.summary()`
+    kept: bool  # False once pruned
+
+
+@dataclass(frozen=True)
+class Decision:
+    """What was done with `model_id`. The area's newest decision says which model is in use."""
+
+    area: str
+    decided_at: datetime
+    model_id: int
+    action: str  # promoted, rejected, set aside, pinned, unpinned or restored
+    reason: str
+    champion_id: int
+    pinned: bool = False
+
+
+_RECORDS = sa.select(models, model_files.c.model_id.is_not(None).label("kept")).outerjoin(model_files)
+_DECISIONS = sa.select(*list(model_decisions.c)[1:])
+
+
+def get_model(conn: Connection, model_id: int) -> ModelRecord | None:
+    row = conn.execute(_RECORDS.where(models.c.id == model_id)).first()
+    return None if row is None else ModelRecord(*row)
+
+
+def models_of(conn: Connection, area: str, *, kept_only: bool = False) -> list[ModelRecord]:
+    """Newest first."""
+    query = _RECORDS.where(models.c.area == area).order_by(models.c.id.desc())
+    rows = conn.execute(query.where(model_files.c.model_id.is_not(None)) if kept_only else query)
+    return [ModelRecord(*row) for row in rows]
+
+
+def champions(conn: Connection) -> dict[str, ModelRecord]:
+    """The model in use, by the name of each area that has one."""
+    newest = sa.select(sa.func.max(model_decisions.c.id)).group_by(model_decisions.c.area)
+    in_use = sa.select(model_decisions.c.champion_id).where(model_decisions.c.id.in_(newest))
+    return {row.area: ModelRecord(*row) for row in conn.execute(_RECORDS.where(models.c.id.in_(in_use)))}
+
+
+def succession(conn: Connection, area: str) -> list[ModelRecord]:
+    """The model in use, then the kept ones that were in use before it, newest first."""
+    decision = last_decision(conn, area)
+    if decision is None:
+        return []
+    served = sa.select(model_decisions.c.champion_id).where(model_decisions.c.area == area)
+    earlier = models.c.id.in_(served), models.c.id <= decision.champion_id, model_files.c.model_id.is_not(None)
+    return [ModelRecord(*row) for row in conn.execute(_RECORDS.where(*earlier).order_by(models.c.id.desc()))]
+
+
+def last_trained(conn: Connection) -> dict[str, datetime]:
+    """When each area last trained a model, whatever became of it."""
+    rows = conn.execute(sa.select(models.c.area, sa.func.max(models.c.trained_at)).group_by(models.c.area))
+    return {area: moment for area, moment in rows}
+
+
+def add_model(conn: Connection, content: bytes, **record: Any) -> int:
+    """`record` holds the columns of `models` but its id."""
+    model_id = conn.execute(models.insert().returning(models.c.id), record).scalar_one()
+    conn.execute(model_files.insert().values(model_id=model_id, content=content))
+    return model_id
+
+
+def model_content(conn: Connection, model_id: int) -> bytes | None:
+    return conn.scalar(sa.select(model_files.c.content).where(model_files.c.model_id == model_id))
+
+
+def prune_models(conn: Connection, model_ids: list[int]) -> None:
+    for table in (model_files, calibrations):
+        conn.execute(table.delete().where(table.c.model_id.in_(model_ids)))
+
+
+def add_decision(conn: Connection, decision: Decision) -> None:
+    conn.execute(model_decisions.insert().values(vars(decision)))
+
+
+def decisions(conn: Connection, area: str) -> list[Decision]:
+    """Oldest first."""
+    rows = conn.execute(_DECISIONS.where(model_decisions.c.area == area).order_by(model_decisions.c.id))
+    return [Decision(*row) for row in rows]
+
+
+def last_decision(conn: Connection, area: str) -> Decision | None:
+    query = _DECISIONS.where(model_decisions.c.area == area).order_by(model_decisions.c.id.desc()).limit(1)
+    row = conn.execute(query).first()
+    return None if row is None else Decision(*row)
+
+
+def calibration_content(conn: Connection, model_id: int, at: datetime) -> bytes | None:
+    """The model's newest calibration that knows nothing after `at`."""
+    known = calibrations.c.model_id == model_id, calibrations.c.verified_until <= at
+    newest = calibrations.c.verified_until.desc()
+    return conn.scalar(sa.select(calibrations.c.content).where(*known).order_by(newest).limit(1))
+
+
+def save_calibration(conn: Connection, model_id: int, verified_until: datetime, content: bytes) -> None:
+    """Keeps the one before too, for a cycle that is running late."""
+    own, until = calibrations.c.model_id == model_id, calibrations.c.verified_until
+    before = sa.select(sa.func.max(until)).where(own, until < verified_until).correlate(None).scalar_subquery()
+    conn.execute(calibrations.delete().where(own, (until == verified_until) | (until < before)))
+    conn.execute(calibrations.insert().values(model_id=model_id, verified_until=verified_until, content=content))
