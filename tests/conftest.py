@@ -186,3 +186,17 @@ def small_model(city):
         city.area, city.stations, city.readings, until=until, weather_forecasts=city.weather_forecasts
     )
     return train(history, ForecastSettings(effort=0.05))
+
+
+@pytest.fixture(scope="module")
+def airflow_api(tmp_path_factory, _sqlite_template):
+    """Airflow's API server with the plugins, and users named admin, forecaster (role user) and viewer.
+
+    Its `home` has a migrated, empty SQLite database for the module's tests to fill.
+    """
+    from tests.support.airflow import Airflow
+
+    home = tmp_path_factory.mktemp("airflow-home")
+    shutil.copy(_sqlite_template, home / "apcp.sqlite")
+    with Airflow(home).api_server() as airflow:
+        yield airflow

@@ -91,7 +91,7 @@ def _weather(rng: Generator, local: pd.DatetimeIndex, end: int) -> pd.DataFrame:
         return _drift(rng, (len(local),), hours)
 
     calm = _calm(rng, len(local), end)
-    winter = np.cos(2 * np.pi * (local.dayofyear.to_numpy() - 15) / 365.25)
+    winter = np.cos(2 * np.pi * (local.day_of_year.to_numpy() - 15) / 365.25)
     afternoon = np.cos(2 * np.pi * (local.hour.to_numpy() - 14) / 24)
     rush_hour = np.cos(4 * np.pi * (local.hour.to_numpy() - 8) / 24)
     return pd.DataFrame(

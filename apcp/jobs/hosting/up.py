@@ -1,0 +1,81 @@
+"""Airflow on this machine, under Supervisor, until it is told to stop."""
+
+import json
+import os
+import shlex
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from fcntl import LOCK_EX, LOCK_NB, flock
+from http.client import HTTPConnection, HTTPException
+from importlib.resources import files
+from pathlib import Path
+from threading import Thread
+
+from supervisor.options import ServerOptions
+from supervisor.supervisord import Supervisor
+
+from apcp.errors import ApcpError, InputError
+from apcp.jobs.hosting.environment import airflow_environment, airflow_home
+from apcp.settings import Settings
+
+
+def up(settings: Settings, port: int, on_ready: Callable[[int], None]) -> None:
+    """Returns after Ctrl-C or SIGTERM, once every part has ended. `on_ready` is given the port."""
+    os.environ.update(airflow_environment(settings, port))
+    home, port = airflow_home(settings), int(os.environ["AIRFLOW__API__PORT"])
+    with (home / "up.lock").open("w") as held:
+        try:
+            flock(held, LOCK_EX | LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"`apcp up` is already running for {settings.home}. Stop that one first.") from None
+        _require_free(port)
+        _migrate(home / "migrate.log")
+        Thread(target=_announce, args=(port, on_ready), daemon=True).start()
+        _supervise()
+
+
+def _require_free(port: int) -> None:
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError as error:
+        reason = os.strerror(error.errno or 0)
+        raise InputError(f"Port {port} on 127.0.0.1 cannot be used: {reason}. Choose another with --port.") from None
+
+
+def _migrate(log: Path) -> None:
+    with log.open("w") as output:
+        if subprocess.run([*_python_kept(), "airflow", "db", "migrate"], stdout=output, stderr=output).returncode:
+            raise ApcpError(f"Airflow could not prepare its own database. The cause is at the end of {log}.")
+
+
+def _python_kept() -> list[str]:
+    """Runs the module whose name follows, under a keeper."""
+    run_module = [sys.executable, "-P", "-m"]
+    return [*run_module, "apcp.jobs.hosting.keeper", *run_module]
+
+
+def _supervise() -> None:
+    os.environ["KEEP_MODULE"] = shlex.join(_python_kept())
+    options = ServerOptions()
+    options.realize(["--configuration", str(files("apcp.jobs.hosting") / "supervisord.conf")])
+    options.first, options.test = True, False
+    Supervisor(options).main()
+
+
+def _announce(port: int, on_ready: Callable[[int], None]) -> None:
+    while not _healthy(port):
+        time.sleep(1)
+    on_ready(port)
+
+
+def _healthy(port: int) -> bool:
+    with suppress(OSError, HTTPException, ValueError):
+        connection = HTTPConnection("127.0.0.1", port, timeout=10)
+        connection.request("GET", "/api/v2/monitor/health")
+        parts = json.load(connection.getresponse())  # the status code is 200 however ill they are
+        return all(parts[name]["status"] == "healthy" for name in ("metadatabase", "scheduler", "dag_processor"))
+    return False

@@ -1,0 +1,36 @@
+from typing import Annotated, Literal
+
+from pydantic import Field, SecretStr, StringConstraints, field_validator
+
+from apcp.settings.section import Section
+
+UserName = Annotated[str, StringConstraints(pattern=r"^[\w.@-]+$")]
+
+
+class OperationsSettings(Section):
+    operators: tuple[str, ...] = Field(
+        (), description="Addresses that are mailed once when something goes wrong, and once when it clears."
+    )
+    heartbeat_url: SecretStr | None = Field(
+        None, description="Fetched every quarter of an hour, so that a monitor elsewhere notices when that stops."
+    )
+    users: dict[UserName, Literal["viewer", "user", "op", "admin"]] = Field(
+        {"admin": "admin"}, min_length=1, description="Who may log in to Airflow, and in which role."
+    )
+    cycle_workers: int = Field(2, ge=1, le=256, description="Tasks of the hourly cycle that run at once.")
+    training_workers: int = Field(1, ge=1, le=256, description="Areas that are trained at once.")
+    training_minutes: float = Field(
+        240, gt=0, le=1080, description="Each night, no area's training starts after this long."
+    )
+
+    @field_validator("operators")
+    @classmethod
+    def _addresses(cls, addresses: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(addresses))
+
+    @field_validator("heartbeat_url")
+    @classmethod
+    def _web_address(cls, url: SecretStr | None) -> SecretStr | None:
+        if url and not url.get_secret_value().startswith(("http://", "https://")):
+            raise ValueError("must begin with http:// or https://")
+        return url
