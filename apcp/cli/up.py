@@ -20,8 +20,9 @@ def up(port: Annotated[int, typer.Option(min=1, max=65535, help="Of the web page
     settings = service.settings
 
     def say_how_to_log_in(port: int) -> None:
+        users = " or ".join(settings.operations.users)
         typer.echo(
-            f"\napcp is running. Open http://127.0.0.1:{port}/ and log in as {' or '.join(settings.operations.users)}.\n"
+            f"\napcp is running. Open http://127.0.0.1:{port}/ and log in as {users}.\n"
             f"Passwords are in {environment.passwords_file(settings)}\n"
             f"Logs are in {environment.airflow_home(settings)}. Ctrl-C stops the service.\n"
         )
