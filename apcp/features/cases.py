@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from apcp.features.ahead import Ahead
 from apcp.history import Floats, Indices
 
 OFFSET = 5.0  # µg/m³ added before taking logs, so that instrument noise near zero does not look like a large change
@@ -20,7 +21,7 @@ class Cases:
     base: Floats  # the latest value in µg/m³, or an estimate from the other stations where it is old; never NaN
     factors: Floats  # rows × PAPER_FACTORS at the origin, in their own units; NaN where missing
     inputs: Floats  # rows × all engineered features; NaN where missing
-    ahead: Floats  # rows × KNOTS × features of the hour forecast: its time of day, and the weather forecast
+    ahead: Ahead  # features of each hour forecast
     modes: Floats  # rows × channels × hours from `features.decomposition`, in µg/m³; NaN in rows not decomposed
     later: Floats  # rows × HORIZON: what was then measured. NaN where missing, and all NaN when forecasting.
 

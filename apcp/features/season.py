@@ -1,0 +1,52 @@
+"""The last six weeks in brief. It changes slowly, so it is worked out once a UTC day, from what was known then."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from apcp.features.area_mean import with_area_mean
+from apcp.features.backtracking import Neighbours
+from apcp.features.cases import log_level
+from apcp.features.clusters import correlations
+from apcp.features.gaps import mean_of_known
+from apcp.history import Floats, History, Indices
+
+DAYS = 42
+WEEK = 168
+
+
+@dataclass(frozen=True)
+class Season:
+    """Each first axis follows the origins. Levels are `log_level`s; series are the stations and the area's mean."""
+
+    fortnight: Floats  # × series: mean level
+    usual: Floats  # × series: mean level
+    usual_mean: Floats  # × series: the level of the mean concentration
+    spread: Floats  # × series: standard deviation of the level
+    jitter: Floats  # × series: mean size of an hour's change
+    cycle: Floats  # × hour of the UTC day × series: the level's mean departure from its day's
+    correlation: Floats  # × stations × neighbours
+    weekly: dict[str, Floats]  # × stations: the last week's mean of each other variable
+
+    @classmethod
+    def at(cls, history: History, origins: Indices, neighbours: Neighbours) -> Self:
+        days, day = np.unique(origins - history.times(origins).hour.to_numpy(), return_inverse=True)
+        pm25 = with_area_mean(history.as_known("pm25", days, DAYS * 24), history.stations)
+        level = log_level(pm25)
+        usual = mean_of_known(level, 1)
+        by_day = level.reshape(len(days), DAYS, 24, -1)
+        departure = by_day - mean_of_known(by_day, 2)[:, :, None]
+        # The window ends at 00:00, so its first hour is 01:00. Few days of data give a flatter cycle.
+        cycle = np.roll(np.nansum(departure, 1) / (np.isfinite(departure).sum(1, dtype=np.float32) + 3), 1, axis=1)
+        others = (name for name in history.variables if name not in ("pm25", "wind_direction"))
+        return cls(
+            fortnight=mean_of_known(level[:, -2 * WEEK :], 1)[day],
+            usual=usual[day],
+            usual_mean=log_level(mean_of_known(pm25, 1))[day],
+            spread=np.sqrt(mean_of_known((level - usual[:, None]) ** 2, 1))[day],
+            jitter=mean_of_known(np.abs(np.diff(level, axis=1)), 1)[day],
+            cycle=cycle[day],
+            correlation=np.array([neighbours.among(correlations(weeks[:, :-1])) for weeks in pm25], np.float32)[day],
+            weekly={name: mean_of_known(history.as_known(name, days, WEEK), 1)[day] for name in others},
+        )

@@ -1,0 +1,75 @@
+"""From the history at some origins to `Cases`. Training, backtests, replays and live runs all come this way."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from apcp.area import HORIZON
+from apcp.features.ahead import Ahead, clock
+from apcp.features.cases import PAPER_FACTORS, Cases
+from apcp.features.inputs import inputs
+from apcp.features.outlook import outlook_features
+from apcp.features.present import Present, and_their_mean
+from apcp.history import HOUR, Floats, Indices
+
+EPOCH = pd.Timestamp(0, tz="UTC")
+
+
+def hour_numbers(times: pd.DatetimeIndex) -> Indices:
+    return np.asarray((times - EPOCH) // HOUR, np.intp)
+
+
+def tabulate(present: Present, clusters: Mapping[str, int], outlook: Floats | None) -> tuple[Cases, tuple[str, ...]]:
+    """A row for each origin and series that has a `base`, and the names of the inputs. Modes and outcomes are empty."""
+    origin, series = np.nonzero(np.isfinite(present.base))
+
+    def columns(features: Sequence[np.ndarray]) -> Floats:
+        table = np.empty((len(features), *present.base.shape), np.float32)
+        for column, values in zip(table, features, strict=True):
+            column[:] = values
+        return np.ascontiguousarray(table[:, origin, series].T)
+
+    named = dict(inputs(present))
+    own = {
+        "pm25": present.base,
+        "backtrack": and_their_mean(present.backtrack[1]),
+        "dark": and_their_mean(present.dark),
+    }
+    weather = {name: and_their_mean(present.now(name)) for name in PAPER_FACTORS if name not in own}
+    east, north = (and_their_mean(part[:, -1])[:, -1] for part in present.wind)
+    weather["wind_direction"][:, -1] = np.rad2deg(np.arctan2(-east, -north)) % 360
+
+    shared = clock(present.times, present.history.area.timezone)
+    shared += [] if outlook is None else outlook_features(present, outlook)
+    hour = hour_numbers(present.times)[origin]
+    cycle = present.season.cycle[origin[:, None], (hour[:, None] + np.arange(24)) % 24, series[:, None]]
+    cases = Cases(
+        hour=hour,
+        series=series,
+        cluster=np.array([*(clusters.get(station.id, -1) for station in present.history.stations), -1])[series],
+        base=present.base[origin, series],
+        factors=columns([(own | weather)[name] for name in PAPER_FACTORS]),
+        inputs=columns(list(named.values())),
+        ahead=Ahead(np.stack(shared, axis=-1, dtype=np.float16), origin, (cycle - cycle[:, :1]).astype(np.float16)),
+        modes=np.empty((len(origin), 0, 0), np.float32),
+        later=np.full((len(origin), HORIZON), np.nan, np.float32),
+    )
+    return cases, tuple(named)
+
+
+def concatenate(parts: Sequence[Cases]) -> Cases:
+    rows: dict[str, NDArray] = {
+        field.name: np.concatenate([getattr(part, field.name) for part in parts])
+        for field in fields(Cases)
+        if field.name != "ahead"
+    }
+    starts = np.cumsum([0, *(len(part.ahead.shared) for part in parts[:-1])])
+    ahead = Ahead(
+        np.concatenate([part.ahead.shared for part in parts]),
+        np.concatenate([part.ahead.origin + start for part, start in zip(parts, starts, strict=True)]),
+        np.concatenate([part.ahead.cycle for part in parts]),
+    )
+    return Cases(**rows, ahead=ahead)
