@@ -117,6 +117,7 @@ def make_service(request, home, clock, monkeypatch):
     """`make_service(url, mail={...})` overrides settings. Commands that the test runs find the same database."""
     from apcp.jobs.service import Service
     from apcp.settings import Settings
+    from apcp.settings.load import load_settings
     from apcp.store.database import connect
 
     if "smtp" in request.fixturenames:
@@ -128,7 +129,10 @@ def make_service(request, home, clock, monkeypatch):
         monkeypatch.setenv("APCP_DATABASE_URL", url)
         engine = connect(url)
         request.addfinalizer(engine.dispose)
-        return Service(Settings(**{"home": home, "timezone": "Asia/Shanghai", **overrides}), engine, clock)
+        chosen = {"timezone": "Asia/Shanghai"} | load_settings().model_dump(exclude_unset=True)
+        for name, value in overrides.items():
+            chosen[name] = chosen.get(name, {}) | value if isinstance(value, dict) else value
+        return Service(Settings(**chosen), engine, clock)
 
     return make
 
@@ -156,6 +160,7 @@ def smtp(monkeypatch):
     with SmtpServer() as server:
         monkeypatch.setenv("APCP_MAIL__HOST", server.host)
         monkeypatch.setenv("APCP_MAIL__PORT", str(server.port))
+        monkeypatch.setenv("APCP_MAIL__SECURITY", "none")
         yield server
 
 

@@ -2,13 +2,14 @@ from typing import Annotated, Literal
 
 from pydantic import Field, SecretStr, StringConstraints, field_validator
 
+from apcp.settings.mail import Address
 from apcp.settings.section import Section
 
 UserName = Annotated[str, StringConstraints(pattern=r"^[\w.@-]+$")]
 
 
 class OperationsSettings(Section):
-    operators: tuple[str, ...] = Field(
+    operators: tuple[Address, ...] = Field(
         (), description="Addresses that are mailed once when something goes wrong, and once when it clears."
     )
     heartbeat_url: SecretStr | None = Field(
@@ -22,11 +23,6 @@ class OperationsSettings(Section):
     training_minutes: float = Field(
         240, gt=0, le=1080, description="Each night, no area's training starts after this long."
     )
-
-    @field_validator("operators")
-    @classmethod
-    def _addresses(cls, addresses: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(addresses))
 
     @field_validator("heartbeat_url")
     @classmethod
