@@ -124,13 +124,19 @@ def read_frame(conn: Connection, select: sa.Select | sa.CompoundSelect) -> "pd.D
     """Times come as aware UTC and real numbers as floats, even in a column of NULLs or with no rows."""
     import pandas as pd
 
-    result = conn.execute(select)
-    frame = pd.DataFrame.from_records(result.all(), columns=list(result.keys()))
+    # Straight from the driver: converting whole columns is several times quicker than SQLAlchemy's cell by cell.
+    with conn.execute(select) as result:
+        frame = pd.DataFrame.from_records(result.cursor.fetchall(), columns=list(result.keys()))
     for name, column in zip(frame.columns, select.selected_columns, strict=True):
-        if isinstance(column.type, UtcDateTime):
-            frame[name] = pd.to_datetime(frame[name], utc=True).dt.as_unit("us")
-        elif isinstance(column.type, sa.Float):
+        kind = column.type
+        if isinstance(kind, UtcDateTime):
+            frame[name] = pd.to_datetime(frame[name], utc=True, format="ISO8601").dt.as_unit("us")
+        elif isinstance(kind, sa.Float):
             frame[name] = frame[name].astype(float)
+        elif isinstance(kind, sa.Boolean):
+            frame[name] = frame[name].astype("boolean" if frame[name].hasnans else bool)
+        elif convert := kind.dialect_impl(conn.dialect).result_processor(conn.dialect, None):
+            frame[name] = frame[name].map(convert, na_action="ignore")
     return frame
 
 

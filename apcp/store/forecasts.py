@@ -163,6 +163,33 @@ def rises(conn: Connection, run_id: int, station: str | None = None) -> "pd.Data
     return _read(conn, rise_forecasts, run_id, station)
 
 
+def forecast_rows(
+    conn: Connection, area: str, since: datetime, until: datetime, mode: str | None = None
+) -> "pd.DataFrame":
+    """The rows of the view `forecast_history` for the origins from `since` to `until`."""
+    hour, own = hourly_forecasts.c, series_forecasts.c
+    query = sa.select(
+        *(runs.c.area, hour.station, runs.c.mode, runs.c.origin, *hour["lead", "valid_at", "local_date"]),
+        *(*hour["pm25", "q10", "q50", "q90", "p_rise"], runs.c.standard, hour.level, runs.c.warning_level),
+        *(hour.p_warning, *hour[BAND_COLUMNS], own.observed.label("latest_pm25"), own.data_age_hours, own.fallback),
+        *runs.c["notes", "model_id", "settings_digest", "published_at"],
+    )
+    query = query.join_from(runs, series_forecasts, own.run_id == runs.c.id)
+    query = query.join(hourly_forecasts, (hour.run_id == own.run_id) & (hour.station == own.station))
+    modes = [mode] if mode else ["live", "replay"]
+    query = query.where(runs.c.area == area, runs.c.mode.in_(modes), runs.c.origin.between(since, until))
+    frame = read_frame(conn, query.order_by(runs.c.origin, runs.c.mode, hour.station, hour.lead))
+    return frame.astype({"data_age_hours": "Int64", "model_id": "Int64"})
+
+
+def origin_span(conn: Connection, area: str) -> tuple[datetime, datetime] | None:
+    """The area's first and last origin, live or replayed."""
+    first, last = conn.execute(
+        sa.select(sa.func.min(runs.c.origin), sa.func.max(runs.c.origin)).where(runs.c.area == area)
+    ).one()
+    return None if first is None else (first, last)
+
+
 def add_runs(conn: Connection, headers: list[dict[str, Any]], rows: dict[sa.Table, "pd.DataFrame"]) -> None:
     """Each frame's `run_id` is a position in `headers`, which hold the fields of `Run` but its id."""
     joined = [{**run, "notes": " ".join(run["notes"]), "left_out": " ".join(run["left_out"])} for run in headers]

@@ -34,6 +34,12 @@ calibrations = sa.Table(
     sa.Column("verified_until", UtcDateTime, primary_key=True),
     sa.Column("content", sa.LargeBinary, nullable=False),
 )
+mode_caches = sa.Table(
+    "mode_caches",
+    metadata,
+    sa.Column("area", sa.Text, primary_key=True),
+    sa.Column("content", sa.LargeBinary, nullable=False),
+)
 model_decisions = sa.Table(
     "model_decisions",
     metadata,
@@ -68,7 +74,7 @@ class Decision:
     area: str
     decided_at: datetime
     model_id: int
-    action: str  # promoted, rejected, set aside, pinned, unpinned or restored
+    action: str  # promoted, rejected, set aside, pinned, unpinned, restored or failed
     reason: str
     champion_id: int
     pinned: bool = False
@@ -76,6 +82,7 @@ class Decision:
 
 _RECORDS = sa.select(models, model_files.c.model_id.is_not(None).label("kept")).outerjoin(model_files)
 _DECISIONS = sa.select(*list(model_decisions.c)[1:])
+_IS_LAST = model_decisions.c.id.in_(sa.select(sa.func.max(model_decisions.c.id)).group_by(model_decisions.c.area))
 
 
 def get_model(conn: Connection, model_id: int) -> ModelRecord | None:
@@ -92,25 +99,33 @@ def models_of(conn: Connection, area: str, *, kept_only: bool = False) -> list[M
 
 def champions(conn: Connection) -> dict[str, ModelRecord]:
     """The model in use, by the name of each area that has one."""
-    newest = sa.select(sa.func.max(model_decisions.c.id)).group_by(model_decisions.c.area)
-    in_use = sa.select(model_decisions.c.champion_id).where(model_decisions.c.id.in_(newest))
+    in_use = sa.select(model_decisions.c.champion_id).where(_IS_LAST)
     return {row.area: ModelRecord(*row) for row in conn.execute(_RECORDS.where(models.c.id.in_(in_use)))}
 
 
+def failed_champions(conn: Connection) -> dict[str, str]:
+    """Why the model in use could not forecast, by area, until the next training or decision."""
+    query = sa.select(model_decisions.c.area, model_decisions.c.reason)
+    return dict(conn.execute(query.where(_IS_LAST, model_decisions.c.action == "failed")).all())
+
+
 def succession(conn: Connection, area: str) -> list[ModelRecord]:
-    """The model in use, then the kept ones that were in use before it, newest first."""
-    decision = last_decision(conn, area)
-    if decision is None:
-        return []
-    served = sa.select(model_decisions.c.champion_id).where(model_decisions.c.area == area)
-    earlier = models.c.id.in_(served), models.c.id <= decision.champion_id, model_files.c.model_id.is_not(None)
-    return [ModelRecord(*row) for row in conn.execute(_RECORDS.where(*earlier).order_by(models.c.id.desc()))]
+    """The model in use, then the kept ones that were in use before it and not rolled back, latest first."""
+    kept = {record.id: record for record in models_of(conn, area, kept_only=True)}
+    c = model_decisions.c
+    changes = c.area == area, c.model_id.in_(kept), c.action.in_(["promoted", "pinned", "restored"])
+    line: list[int] = []
+    for model_id, action in conn.execute(sa.select(c.model_id, c.action).where(*changes).order_by(c.id)):
+        if action == "restored" and model_id in line:
+            line = line[line.index(model_id) :]
+        line = [model_id, *(earlier for earlier in line if earlier != model_id)]
+    return [kept[model_id] for model_id in line]
 
 
 def last_trained(conn: Connection) -> dict[str, datetime]:
     """When each area last trained a model, whatever became of it."""
     rows = conn.execute(sa.select(models.c.area, sa.func.max(models.c.trained_at)).group_by(models.c.area))
-    return {area: moment for area, moment in rows}
+    return dict(rows.all())
 
 
 def add_model(conn: Connection, content: bytes, **record: Any) -> int:
@@ -158,3 +173,12 @@ def save_calibration(conn: Connection, model_id: int, verified_until: datetime, 
     before = sa.select(sa.func.max(until)).where(own, until < verified_until).correlate(None).scalar_subquery()
     conn.execute(calibrations.delete().where(own, (until == verified_until) | (until < before)))
     conn.execute(calibrations.insert().values(model_id=model_id, verified_until=verified_until, content=content))
+
+
+def mode_cache_content(conn: Connection, area: str) -> bytes | None:
+    return conn.scalar(sa.select(mode_caches.c.content).where(mode_caches.c.area == area))
+
+
+def save_mode_cache(conn: Connection, area: str, content: bytes) -> None:
+    conn.execute(mode_caches.delete().where(mode_caches.c.area == area))
+    conn.execute(mode_caches.insert().values(area=area, content=content))

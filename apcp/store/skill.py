@@ -63,7 +63,7 @@ def areas_below_persistence(conn: Connection) -> dict[str, float]:
     """Areas whose skill, averaged over stations and leads with enough cases, is negative."""
     mean = sa.func.avg(skill_scores.c.skill)
     query = sa.select(skill_scores.c.area, mean).where(skill_scores.c.cases >= LEAST_CASES)
-    return {area: skill for area, skill in conn.execute(query.group_by(skill_scores.c.area).having(mean < 0))}
+    return dict(conn.execute(query.group_by(skill_scores.c.area).having(mean < 0)).all())
 
 
 def replace_scores(conn: Connection, area: str, scores: "pd.DataFrame") -> None:

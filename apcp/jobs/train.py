@@ -1,0 +1,149 @@
+"""Trains a challenger, which replaces the champion only if it is no worse."""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from itertools import takewhile
+
+import numpy as np
+
+from apcp.area import Area
+from apcp.errors import ApcpError, InputError, UnavailableError
+from apcp.features.decomposition import ModeCache
+from apcp.forecast import training
+from apcp.forecast.model import Model
+from apcp.history import History
+from apcp.jobs.areas import each_area
+from apcp.jobs.models import last_decision_locked, load_model, prune
+from apcp.jobs.service import Progress, Service
+from apcp.store import models as stored
+from apcp.store.areas import stations_of
+from apcp.store.history import load_history
+from apcp.store.models import Decision, ModelRecord
+from apcp.store.observations import last_hours
+from apcp.store.settings import record_settings, settings_digest
+
+log = logging.getLogger(__name__)
+
+
+def train(
+    service: Service, area: Area, until: datetime | None = None, progress: Progress | None = None
+) -> Decision | None:
+    """Learns from the hours up to `until`, by default all. None if the same data and settings were learnt already."""
+    settings = service.settings.forecast
+    made_with = {"forecast": settings.model_dump(mode="json")}
+    history = _history(service, area, until)
+    inputs = {
+        "trained_until": history.hours[-1].to_pydatetime(),
+        "settings_digest": settings_digest(made_with),
+        "data_digest": _digest(history),
+    }
+    with service.reading() as conn:
+        known = stored.models_of(conn, area.name, kept_only=True)
+        in_use = next(iter(stored.succession(conn, area.name)), None)
+    champion = in_use and _intact(service, in_use)
+    if champion and any(_made_from(record, inputs) and _intact(service, record) for record in known):
+        return None
+
+    outdated = in_use is not None and in_use.trained_until > inputs["trained_until"]
+    cache = _mode_cache(service, area)
+    # A champion that has seen later hours would hand them on to its successor.
+    previous = None if outdated else champion
+    challenger = training.train(history, settings, previous=previous, cache=cache, progress=progress)
+    content = challenger.to_bytes()
+    if in_use is None:
+        action, reason = "promoted", "The area had no model."
+    elif champion is None:
+        action, reason = "promoted", f"Model {in_use.id} could not be loaded."
+    elif outdated:
+        action, reason = "set aside", f"Model {in_use.id} knows later hours. This one is for replays."
+    else:
+        verdict = training.judge(challenger, champion, history)
+        action, reason = "promoted" if verdict.promote else "rejected", verdict.reason
+
+    with service.transaction() as conn:
+        last = last_decision_locked(conn, area.name)
+        meanwhile = [record for record in stored.models_of(conn, area.name, kept_only=True) if record not in known]
+        if any(_made_from(record, inputs) for record in meanwhile):
+            return None
+        if last and action == "promoted" and last.champion_id != (in_use and in_use.id):
+            action, reason = "set aside", f"Model {last.champion_id} came into use while this one was trained."
+        elif last and action == "promoted" and last.pinned and champion:
+            action, reason = "set aside", f"Model {last.champion_id} is pinned. {reason}"
+        record_settings(conn, made_with)
+        now = service.now()
+        model_id = stored.add_model(
+            conn, content, area=area.name, trained_at=now, summary=challenger.summary(), **inputs
+        )
+        state = (model_id, False) if last is None or action == "promoted" else (last.champion_id, last.pinned)
+        decision = Decision(area.name, now, model_id, action, reason, *state)
+        stored.add_decision(conn, decision)
+        stored.save_mode_cache(conn, area.name, cache.to_bytes())
+        prune(conn, area.name)
+    return decision
+
+
+def train_in_turn(
+    service: Service,
+    areas: Sequence[Area],
+    *,
+    deadline: datetime | None = None,
+    until: datetime | None = None,
+    progress: Progress | None = None,
+) -> tuple[dict[str, Decision | None], dict[str, Exception]]:
+    """Decisions and failures by area. None is begun after the deadline; one that was begun is never cut short."""
+
+    def train_one(area: Area) -> Decision | None:
+        before = areas.index(area)
+        return train(
+            service,
+            area,
+            until,
+            progress and (lambda doing, share: progress(f"{area.name}: {doing}", (before + share) / len(areas))),
+        )
+
+    return each_area(takewhile(lambda _: deadline is None or service.now() < deadline, areas), train_one)
+
+
+def _history(service: Service, area: Area, until: datetime | None) -> History:
+    settings = service.settings.forecast
+    with service.reading() as conn:
+        newest = last_hours(conn)
+        heard = [newest[station.id] for station in stations_of(conn, area.name) if station.id in newest]
+        if not heard:
+            raise InputError("There are no readings to learn from. Run `apcp backfill` or `apcp import observations`.")
+        until = area.last_hour(min(max(heard), service.now(), until or datetime.max.replace(tzinfo=UTC)))
+        since = until - timedelta(days=365.25 * settings.training_years)
+        return load_history(conn, area, since=since, until=until, cutoff=settings.cutoff)
+
+
+def _digest(history: History) -> str:
+    digest = hashlib.sha256(repr((history.area, history.stations)).encode())
+    for variable in history.variables:
+        digest.update(np.ascontiguousarray(history.record(variable)))
+    digest.update(history.outlook(np.arange(len(history.hours))[::-24]))
+    return digest.hexdigest()[:12]
+
+
+def _made_from(record: ModelRecord, inputs: dict[str, object]) -> bool:
+    return inputs.items() <= vars(record).items()
+
+
+def _intact(service: Service, record: ModelRecord) -> Model | None:
+    try:
+        return load_model(service, record.id)
+    except UnavailableError:
+        raise
+    except ApcpError as error:
+        log.warning("%s: model %s cannot be used. %s", record.area, record.id, error)
+        return None
+
+
+def _mode_cache(service: Service, area: Area) -> ModeCache:
+    with service.reading() as conn:
+        content = stored.mode_cache_content(conn, area.name)
+    try:
+        return ModeCache() if content is None else ModeCache.from_bytes(content)
+    except ApcpError:  # it only saves time
+        return ModeCache()
