@@ -13,7 +13,7 @@ from apcp.settings.feeds import FeedSettings
 from apcp.settings.files import FileSettings
 from apcp.settings.forecast import ForecastSettings
 from apcp.settings.mail import MailSettings
-from apcp.settings.operations import OperationSettings
+from apcp.settings.operations import OperationsSettings
 from apcp.settings.section import Section
 from apcp.settings.warnings import WarningSettings
 
@@ -43,7 +43,7 @@ class Settings(BaseSettings):
     warnings: WarningSettings = WarningSettings()
     mail: MailSettings = MailSettings()
     bulletins: BulletinSettings = BulletinSettings()
-    operations: OperationSettings = OperationSettings()
+    operations: OperationsSettings = OperationsSettings()
 
     @field_validator("timezone")
     @classmethod
