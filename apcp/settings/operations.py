@@ -23,6 +23,13 @@ class OperationsSettings(Section):
     training_minutes: float = Field(
         240, gt=0, le=1080, description="Each night, no area's training starts after this long."
     )
+    late_data_hours: int = Field(6, ge=1, description="It is trouble when an area's newest reading is older than this.")
+    thin_after_days: int | None = Field(
+        None,
+        ge=7,
+        le=36500,
+        description="Each night, export older forecasts and keep ten of their leads. Unset: never.",
+    )
 
     @field_validator("heartbeat_url")
     @classmethod
