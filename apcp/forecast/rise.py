@@ -1,6 +1,6 @@
 """The backtracking paper's nu-SVC: will PM2.5 be at least as high as now, in 1, 6 and 24 hours?"""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from apcp.forecast.member import State
 from apcp.history import Floats
 
-RECALL = 0.82  # aimed at on the tune rows, so that the paper's 0.79 holds on later ones
+RECALL = 0.82  # aimed at on held-back rows, so that the paper's 0.79 holds on later ones
 _FIT_ROWS = 5000  # at effort 1, and the most: the solver's time grows with the square of this or faster
 _TUNE_ROWS = 20_000
 _NU_SHARES = (0.6, 0.75, 0.9)  # of the largest nu that the classes' sizes allow
@@ -34,8 +34,10 @@ class RiseClassifier:
     ) -> Self:
         """`rose` is rows × leads of 1, 0 or NaN. The tune rows choose nu, calibrate the chance and set the cut-off."""
         rng = np.random.default_rng(seed)
-        inputs, rose = _labelled(inputs, rose, int(_FIT_ROWS * np.clip(effort, 0.1, 1)), rng)
-        tune_inputs, tune_rose = _labelled(tune_inputs, tune_rose, int(_TUNE_ROWS * max(effort, 0.1)), rng)
+        learnt, checked = (int(rows * np.clip(effort, 0.1, 1)) for rows in (_FIT_ROWS, _TUNE_ROWS))
+        tune_inputs, tune_rose = _labelled(tune_inputs, tune_rose, checked, rng)
+        inputs, rose = _labelled(inputs, rose, learnt + checked, rng)
+        (inputs, spare_inputs), (rose, spare_rose) = np.split(inputs, [learnt]), np.split(rose, [learnt])
         known = np.ma.masked_invalid(inputs.astype(np.float64))
         centre, spread = known.mean(axis=0).filled(0), known.std(axis=0).filled(0)
         # An input that never varied, or was never there, stays at zero whatever it later reads.
@@ -45,20 +47,29 @@ class RiseClassifier:
         gram = _kernel(vectors, vectors, spread)
         leads = rose.shape[1]
         weights = np.zeros((len(vectors), leads), np.float32)
-        intercept, cutoff = np.full((2, leads), np.nan, np.float32)
+        intercept = np.full(leads, np.nan, np.float32)
         for lead in range(leads):
             if not (_has_both(rose[:, lead]) and _has_both(tune_rose[:, lead])):
                 continue
             machines = _machines(gram, rose[:, lead])
             judged = np.isfinite(tune_rose[:, lead])
             scores = _scores(tune_vectors[judged], vectors, machines, spread)
-            best, slope, intercept[lead], cutoff[lead] = _calibrate(scores, tune_rose[judged, lead] == 1)
+            best, slope, intercept[lead] = _calibrate(scores, tune_rose[judged, lead] == 1)
             weights[:, lead] = slope * machines[:, best]
         used = weights.any(axis=1)
-        return cls(centre, spread, vectors[used], weights[used], intercept, cutoff)
+        uncut = cls(centre, spread, vectors[used], weights[used], intercept, np.zeros(leads, np.float32))
+        # The tune rows are one season, and recall drifts with the seasons. So it must hold on the spare rows too.
+        cutoff = np.fmin(uncut._cutoff_for(tune_inputs, tune_rose), uncut._cutoff_for(spare_inputs, spare_rose))
+        return replace(uncut, cutoff=cutoff)
+
+    def _cutoff_for(self, inputs: Floats, rose: Floats) -> Floats:
+        chance, _ = self.predict(inputs)
+        of_rises = [chance[rose[:, lead] == 1, lead] for lead in range(rose.shape[1])]
+        cutoffs = [np.quantile(chances, 1 - RECALL) if len(chances) >= _FEWEST else np.nan for chances in of_rises]
+        return np.array(cutoffs, np.float32) - 1e-5  # so that rounding cannot put a tied chance under it
 
     def predict(self, inputs: Floats) -> tuple[Floats, NDArray[np.bool_]]:
-        """The chance of a rise, and whether one is called: rows × leads each. The chance is NaN at a lead not learnt."""
+        """The chance of a rise, and whether one is called: rows × leads. The chance is NaN at a lead not learnt."""
         scores = _scores(_scaled(inputs, self.centre, self.spread), self.support, self.weights, self.spread)
         chance = _logistic(scores + self.intercept)
         return chance, chance >= self.cutoff
@@ -115,8 +126,8 @@ def _machines(gram: Floats, rose: Floats) -> Floats:
     return machines
 
 
-def _calibrate(scores: Floats, rose: NDArray[np.bool_]) -> tuple[int, float, float, float]:
-    """Platt's scaling of each column of `scores`. Gives the best column, its slope and intercept, and the cut-off."""
+def _calibrate(scores: Floats, rose: NDArray[np.bool_]) -> tuple[int, float, float]:
+    """Platt's scaling of each column of `scores`. Gives the best column, with its slope and intercept."""
     from sklearn.linear_model import LogisticRegression
 
     centre, spread = scores.mean(axis=0), scores.std(axis=0) + 1e-3
@@ -125,8 +136,7 @@ def _calibrate(scores: Floats, rose: NDArray[np.bool_]) -> tuple[int, float, flo
     intercept = np.array([curve.intercept_[0] for curve in curves]) - slope * centre
     chance = _logistic(scores * slope + intercept)
     best = int(np.square(chance - rose[:, None]).mean(axis=0).argmin())
-    # A hair lower, so that rounding cannot put a tied chance under it.
-    return best, slope[best], intercept[best], float(np.quantile(chance[rose, best], 1 - RECALL)) - 1e-5
+    return best, slope[best], intercept[best]
 
 
 def _logistic(log_odds: np.ndarray) -> Floats:
