@@ -1,0 +1,107 @@
+"""Words, times and numbers in a reader's language. A language is one file in `templates/languages`."""
+
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from functools import cache
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from babel import Locale, dates, lists, units
+
+from apcp.bulletins.rendering import TEMPLATES
+from apcp.errors import InputError
+
+COMPASS = ("n", "ne", "e", "se", "s", "sw", "w", "nw")
+
+
+def languages(overrides: Path | None = None) -> list[str]:
+    """The codes of the built-in languages and of an agency's own."""
+    return sorted({path.stem for folder in _folders(overrides) for path in folder.glob("*.toml")})
+
+
+def words(code: str, overrides: Path | None = None, timezone: str = "UTC") -> "Words":
+    """English stands in for any phrase that an agency's own language leaves out."""
+    if code not in languages(overrides):
+        raise InputError(f'There are no bulletins in "{code}". Use one of {", ".join(languages(overrides))}.')
+    paths = [folder / f"{name}.toml" for name in ("en", code) for folder in _folders(overrides)]
+    found = [phrases(path, path.stat().st_mtime_ns) for path in paths if path.exists()]
+    merged = {key: text for part in found for key, text in part.items()}
+    return Words(code, merged, Locale.parse(merged["language.tag"], sep="-"), ZoneInfo(timezone))
+
+
+@cache
+def phrases(path: Path, version: int = 0) -> dict[str, str]:
+    """A file's phrases as `table.key`. A new `version` reads it again."""
+    try:
+        tables = tomllib.loads(path.read_text("utf-8-sig"))
+        return {f"{name}.{key}": text for name, table in tables.items() for key, text in table.items()}
+    except (ValueError, AttributeError) as error:
+        raise InputError(f"{path} cannot be read: {error}. Write it in UTF-8, laid out like en.toml.") from None
+
+
+@dataclass(frozen=True)
+class Words:
+    """Call it with a phrase's key and blanks. What it returns is plain text, which templates escape."""
+
+    code: str
+    phrases: dict[str, str]
+    locale: Locale
+    zone: ZoneInfo
+
+    def __call__(self, key: str, /, **blanks: object) -> str:
+        return self.phrases[key].format(**blanks)
+
+    def of(self, translations: Mapping[str, str]) -> str:
+        """A standard's name or advice. The language's file can translate the English of one that lacks it."""
+        return translations.get(self.code) or self.phrases.get(f"standards.{translations['en']}", translations["en"])
+
+    def number(self, concentration: float) -> str:
+        return str(round(max(concentration, 0)))
+
+    def amount(self, concentration: float) -> str:
+        return self("format.amount", number=self.number(concentration))
+
+    def time(self, moment: datetime, style: str = "time") -> str:
+        return dates.format_datetime(moment, self.phrases[f"format.{style}"], self.zone, self.locale)
+
+    def zoned(self, moment: datetime, style: str = "time") -> str:
+        """With its offset from UTC, which tells apart the two 01:30s of the night when clocks go back."""
+        offset = moment.astimezone(self.zone).strftime("%z")
+        short = f"{offset[0]}{int(offset[1:3])}:{offset[3:5]}".removesuffix(":00").removesuffix("+0")
+        return self("format.zoned", time=self.time(moment, style), zone=f"UTC{short}")
+
+    def day(self, day: date, style: str = "day") -> str:
+        return dates.format_date(day, self.phrases[f"format.{style}"], self.locale)
+
+    def zone_name(self) -> str:
+        return dates.get_timezone_name(self.zone, locale=self.locale)
+
+    def span(self, length: timedelta) -> str:
+        """In the unit that a person would choose: 40 minutes, 30 hours, 3 days."""
+        hours = max(length / timedelta(hours=1), 0)
+        count, unit = (hours * 60, "minute") if hours < 1 else (hours, "hour") if hours < 72 else (hours / 24, "day")
+        return units.format_unit(round(count), f"duration-{unit}", locale=self.locale)
+
+    def hours(self, count: float) -> str:
+        return self.span(timedelta(hours=count))
+
+    def percent(self, chance: float) -> str:
+        """To the nearest 5%, and never as a certainty: the odds are no finer than that."""
+        if 0.025 <= chance < 0.975:
+            return f"{int(chance * 20 + 0.5) * 5}%"
+        return self("chance.over" if chance > 0.5 else "chance.under")
+
+    def compass(self, degrees: float) -> str:
+        return self(f"compass.{COMPASS[int(degrees % 360 / 45 + 0.5) % 8]}")
+
+    def listed(self, items: Sequence[str]) -> str:
+        return lists.format_list(items, locale=self.locale)
+
+    def sentences(self, *parts: str) -> str:
+        return self("format.between_sentences").join(part for part in parts if part)
+
+
+def _folders(overrides: Path | None) -> list[Path]:
+    return [folder / "languages" for folder in (TEMPLATES, overrides) if folder]
