@@ -13,6 +13,7 @@ from apcp.jobs.service import Service
 from apcp.store import models as stored
 from apcp.store.database import lock
 from apcp.store.models import Decision, ModelRecord
+from apcp.store.settings import recorded_settings
 
 if TYPE_CHECKING:
     from apcp.forecast.calibration import Calibration
@@ -115,3 +116,10 @@ def model_history(service: Service, area: Area) -> tuple[list[ModelRecord], list
     """The area's models, newest first, and its decisions, oldest first."""
     with service.reading() as conn:
         return stored.models_of(conn, area.name), stored.decisions(conn, area.name)
+
+
+def model_details(service: Service, model_id: int) -> dict[str, object]:
+    record = find_model(service, model_id)
+    with service.reading() as conn:
+        decisions = [vars(one) for one in stored.decisions(conn, record.area) if one.model_id == model_id]
+        return vars(record) | {"settings": recorded_settings(conn, record.settings_digest), "decisions": decisions}

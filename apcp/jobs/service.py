@@ -17,6 +17,10 @@ from apcp.store.schema import check_schema
 Progress = Callable[[str, float], None]  # what is being done, and the share of it that is done
 
 
+def no_progress(doing: str, share: float) -> None:
+    """For a job that nobody watches."""
+
+
 def wall_clock() -> datetime:
     return datetime.now(UTC)
 

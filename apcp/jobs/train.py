@@ -16,7 +16,7 @@ from apcp.forecast.model import Model
 from apcp.history import History
 from apcp.jobs.areas import each_area
 from apcp.jobs.models import last_decision_locked, load_model, prune
-from apcp.jobs.service import Progress, Service
+from apcp.jobs.service import Progress, Service, no_progress
 from apcp.store import models as stored
 from apcp.store.areas import stations_of
 from apcp.store.history import load_history
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 
 def train(
-    service: Service, area: Area, until: datetime | None = None, progress: Progress | None = None
+    service: Service, area: Area, until: datetime | None = None, progress: Progress = no_progress
 ) -> Decision | None:
     """Learns from the hours up to `until`, by default all. None if the same data and settings were learnt already."""
     settings = service.settings.forecast
@@ -90,18 +90,15 @@ def train_in_turn(
     *,
     deadline: datetime | None = None,
     until: datetime | None = None,
-    progress: Progress | None = None,
+    progress: Progress = no_progress,
 ) -> tuple[dict[str, Decision | None], dict[str, Exception]]:
     """Decisions and failures by area. None is begun after the deadline; one that was begun is never cut short."""
 
     def train_one(area: Area) -> Decision | None:
-        before = areas.index(area)
-        return train(
-            service,
-            area,
-            until,
-            progress and (lambda doing, share: progress(f"{area.name}: {doing}", (before + share) / len(areas))),
-        )
+        def report(doing: str, share: float) -> None:
+            progress(f"{area.name}: {doing}", (areas.index(area) + share) / len(areas))
+
+        return train(service, area, until, report)
 
     return each_area(takewhile(lambda _: deadline is None or service.now() < deadline, areas), train_one)
 

@@ -1,0 +1,136 @@
+"""`apcp train`, `apcp run` and `apcp replay`."""
+
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from apcp.area import Area
+from apcp.cli.terminal import parse_time, progress_bar, show_time
+
+if TYPE_CHECKING:
+    from apcp.jobs.service import Service
+    from apcp.warnings.change import Change
+
+app = typer.Typer()
+
+Areas = Annotated[list[str] | None, typer.Option("--area", metavar="NAME", help="Only this area. May be repeated.")]
+_TIME = "ISO 8601; without an offset, in the home's time zone."
+
+
+@app.command()
+def train(
+    until: Annotated[str | None, typer.Option(metavar="TIME", help=f"Learn from nothing later. {_TIME}")] = None,
+    area: Areas = None,
+    minutes: Annotated[int | None, typer.Option(min=1, max=100_000, help="Start no area after this long.")] = None,
+) -> None:
+    """Do the night's work: score recent forecasts, then train each area, the neediest first."""
+    from apcp.jobs.areas import chosen_areas, each_area, raise_failures
+    from apcp.jobs.service import Service
+
+    service = Service.from_environment()
+    end = None if until is None else parse_time(until, service.settings.timezone, "--until")
+    deadline = None if minutes is None else service.now() + timedelta(minutes=minutes)
+    areas = chosen_areas(service, area)
+    with progress_bar("Starting") as progress:
+        from apcp.jobs.need import by_need
+        from apcp.jobs.train import train_in_turn
+        from apcp.jobs.verify import verify
+
+        _, unverified = each_area([] if end else areas, lambda one: verify(service, one))
+        queue = by_need(service, areas)
+        decisions, failures = train_in_turn(service, queue, deadline=deadline, until=end, progress=progress)
+    for name, decision in decisions.items():
+        if decision:
+            typer.echo(f"{name}: model {decision.model_id} {decision.action}. {decision.reason}")
+        else:
+            typer.echo(f"{name}: a model has learnt from the same data and settings already.")
+    if left := len(areas) - len(decisions) - len(failures):
+        typer.echo(f"Time ran out with {left} of {len(areas)} areas left.")
+    raise_failures(unverified | failures)
+
+
+@app.command()
+def run(
+    at: Annotated[str | None, typer.Option(metavar="TIME", help=f"The hour to forecast from. {_TIME}")] = None,
+    area: Areas = None,
+) -> None:
+    """Run one live hourly cycle: ingest, forecast, warn, report and mail. Running an hour again adds nothing."""
+    from apcp.jobs.areas import raise_failures
+    from apcp.jobs.service import Service
+
+    service = Service.from_environment()
+    moment = None if at is None else parse_time(at, service.settings.timezone, "--at")
+    with progress_bar("Starting") as progress:
+        from apcp.jobs.cycle import run_cycle
+
+        hours, failures = run_cycle(service, moment, area, progress)
+    for name, hour in hours.items():
+        made = hour.run
+        source = "the fallback" if made.fallback else f"model {made.model_id}"
+        notes = f" ({', '.join(made.notes).replace('_', ' ')})" if made.notes else ""
+        typer.echo(f"{name}: forecast from {show_time(made.origin, hour.area.timezone)} by {source}{notes}.")
+        if hour.change:
+            typer.echo(f"  {describe_change(hour.change, hour.area, service.settings.home)}")
+        if hour.report:
+            typer.echo(f"  Report: {hour.report}")
+    _deliver(service)
+    raise_failures(failures)
+
+
+@app.command()
+def replay(
+    start: Annotated[str, typer.Option("--from", metavar="TIME", help=f"The first origin. {_TIME}")],
+    end: Annotated[str, typer.Option("--to", metavar="TIME", help="The last origin. A bare date means its 00:00.")],
+    area: Areas = None,
+    model: Annotated[int | None, typer.Option(metavar="ID", help="A model from `apcp models`, for its area.")] = None,
+) -> None:
+    """Run many past cycles beside the live record. Mail is written to files, never sent."""
+    from apcp.jobs.areas import chosen_areas, each_area, raise_failures
+    from apcp.jobs.models import find_model
+    from apcp.jobs.service import Service
+
+    service = Service.from_environment()
+    zone = service.settings.timezone
+    first, last = parse_time(start, zone, "--from"), parse_time(end, zone, "--to")
+    areas = chosen_areas(service, area or (None if model is None else [find_model(service, model).area]))
+    with progress_bar("Starting") as progress:
+        from apcp.jobs.replay import replay
+
+        results, failures = each_area(
+            areas, lambda one: replay(service, one, first, last, model_id=model, progress=progress)
+        )
+    for name, done in results.items():
+        source = "the fallback, as there is no model" if done.model_id is None else f"model {done.model_id}"
+        typer.echo(f"{name}: replayed {done.added:,} hours with {source}.")
+        if kept := done.hours - done.added:
+            typer.echo(f"  {kept:,} hours had been replayed before, and stay as they were.")
+        for change in done.changes:
+            typer.echo(f"  {describe_change(change, done.area, service.settings.home)}")
+        if done.report:
+            typer.echo(f"  Report: {done.report}")
+    _deliver(service, "replay")
+    raise_failures(failures)
+
+
+def describe_change(change: "Change", area: Area, home: Path) -> str:
+    from apcp.warnings.standards import standard
+
+    line = f"{show_time(change.at, area.timezone)}  warning {change.kind}"
+    if not change.stands:
+        return line
+    return f"{line}: level {change.level}, {standard(change.standard, home).band(change.level).name['en']}"
+
+
+def _deliver(service: "Service", mode: str | None = None) -> None:
+    from apcp.jobs.deliver import deliver
+
+    mail = deliver(service, mode)
+    counts = {
+        "sent": mail.sent,
+        f"written to {mail.folder}": mail.written,
+        "refused": mail.refused,
+        "waiting": mail.waiting,
+    }
+    typer.echo(f"Mail: {', '.join(f'{count:,} {what}' for what, count in counts.items() if count) or 'none was due'}.")

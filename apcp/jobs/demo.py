@@ -1,0 +1,158 @@
+"""The whole service in a home of its own: data in, training, and the hours into an episode as if they were live."""
+
+import shutil
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+
+import pandas as pd
+
+from apcp.area import Area
+from apcp.errors import InputError
+from apcp.features.area_mean import area_mean
+from apcp.forecast.engine import forecasts
+from apcp.jobs.bulletin import publish_report
+from apcp.jobs.deliver import deliver
+from apcp.jobs.features import history_for, store_features
+from apcp.jobs.imports import store_readings, store_stations, store_weather_forecasts
+from apcp.jobs.init import check_choices, write_settings
+from apcp.jobs.models import load_model
+from apcp.jobs.outlook import outlook
+from apcp.jobs.publish import publish
+from apcp.jobs.service import Progress, Service, no_progress, wall_clock
+from apcp.jobs.subscribers import subscribe
+from apcp.jobs.train import train
+from apcp.jobs.verify import score
+from apcp.jobs.warn import warn
+from apcp.settings import Settings
+from apcp.settings.forecast import ForecastSettings
+from apcp.sources.hourly import usual_minute
+from apcp.sources.network import Network, read_network_files
+from apcp.sources.simulation import simulate_city
+from apcp.store.database import connect, migrate
+from apcp.store.history import load_history
+from apcp.warnings.change import Change
+
+HOURS = 72
+QUICK = ForecastSettings(effort=0.15, training_years=1)
+_MARK = ".demo"
+_OUTPUT = ("mail", "cap", "reports")
+
+
+@dataclass(frozen=True)
+class Demo:
+    settings: Settings
+    area: Area
+    stations: int
+    origins: pd.DatetimeIndex
+    changes: list[Change]
+    mails: int
+    report: Path | None
+
+
+def demo(
+    home: Path,
+    data: Path | None = None,
+    *,
+    timezone: str | None = None,
+    standard: str = "cn-2026",
+    language: str = "en",
+    progress: Progress = no_progress,
+) -> Demo:
+    """Replaces an earlier demo in `home`. The environment is not read, so no live database or server is touched."""
+    chosen = {
+        "timezone": timezone or "Asia/Shanghai",
+        "standard": standard,
+        "language": language,
+        "simulated": not data,
+    }
+    check_choices(home, chosen)
+    if home.exists() and any(home.iterdir()) and not (home / _MARK).exists():
+        raise InputError(f"{home} holds files that are not a demo's. Move it, or run the demo from another folder.")
+    progress("Reading the network" if data else "Simulating a city", 0)
+    network = _largest_area(data, timezone) if data else _simulated(str(chosen["timezone"]))
+    area = replace(network.area, standard=standard, language=language)
+    service = _fresh_home(home, chosen | {"timezone": area.timezone})
+    _store(service, replace(network, area=area), str(data or "simulation"))
+    subscribe(service, "duty@example.org")
+
+    last = _worst_day(service, area) if data else area.last_hour(network.readings["time"].max())
+    origins = pd.date_range(end=last, periods=HOURS, freq="h")
+    decision = train(service, area, origins[0], lambda doing, share: progress(doing, 0.1 + 0.6 * share))
+    assert decision is not None  # the home is new
+    history = history_for(service, area, origins[0], last)
+    store_features(service, history, origins, "live")
+    changes, mails = [], 0
+    for forecast in forecasts(load_model(service, decision.model_id), history, origins):
+        origin, then = forecast.origin, _at(service, forecast.origin)
+        progress(f"Forecasting {origin:%Y-%m-%d %H:%M} UTC", 0.7 + 0.3 * origins.searchsorted(origin) / HOURS)
+        publish(then, [forecast], "live", decision.model_id)
+        if change := warn(then, area, origin):
+            changes.append(change)
+        outlook(then, area, origin)
+        mails += deliver(then).written
+    score(service, history, last)
+    report = publish_report(_at(service, last), area, last)
+    service.engine.dispose()
+    return Demo(service.settings, area, len(network.stations), origins, changes, mails, report)
+
+
+def _simulated(timezone: str) -> Network:
+    """It ends now, so that the views and `apcp status` show a current forecast."""
+    city = simulate_city(end=wall_clock(), timezone=timezone)
+    return Network(city.area, city.stations, city.readings, city.weather_forecasts)
+
+
+def _largest_area(folder: Path, timezone: str | None) -> Network:
+    areas, stations, readings, _ = read_network_files(folder, timezone or "UTC")
+    area = max(areas, key=lambda area: sum(station.area == area.name for station in stations))
+    own = tuple(station for station in stations if station.area == area.name)
+    readings = readings[readings["station"].isin([station.id for station in own])]
+    if readings.empty:
+        raise InputError(f"{folder} has no readings for {area.name}, its largest area.")
+    longitude = next((station.longitude for station in own if station.longitude is not None), 0)
+    by_the_sun = f"Etc/GMT{-round(longitude / 15):+d}"  # these zones' signs run against custom
+    area = replace(area, timezone=timezone or by_the_sun, hour_ends_at=usual_minute(readings["time"]))
+    return Network(area, own, readings, None)
+
+
+def _fresh_home(home: Path, chosen: dict[str, object]) -> Service:
+    settings = Settings.model_validate(chosen | {"home": home, "forecast": QUICK})
+    home.mkdir(parents=True, exist_ok=True)
+    (home / _MARK).write_text("`apcp demo` made this folder, and replaces its database and output when run again.\n")
+    for path in home.glob(f"{settings.sqlite_file.name}*"):
+        path.unlink()
+    for name in _OUTPUT:
+        shutil.rmtree(home / name, ignore_errors=True)
+    write_settings(
+        home, chosen | {f"forecast.{name}": value for name, value in QUICK.model_dump(exclude_defaults=True).items()}
+    )
+    engine = connect(settings.database)
+    migrate(engine)
+    return Service(settings, engine)
+
+
+def _store(service: Service, network: Network, source: str) -> None:
+    area, now = network.area, service.now()
+    with service.transaction() as conn:
+        store_stations(conn, [area], network.stations, source=source, now=now)
+        readings = network.readings.drop(columns="available_at", errors="ignore")
+        store_readings(conn, readings, source=source, now=now, live=False, area=area)
+        if network.weather_forecasts is not None:
+            store_weather_forecasts(conn, network.weather_forecasts.assign(area=area.name), source=source, now=now)
+
+
+def _worst_day(service: Service, area: Area) -> datetime:
+    """The end of the most polluted 24 hours in the record's last quarter, which leaves enough to learn from."""
+    with service.reading() as conn:
+        history = load_history(conn, area, since=None, until=service.now())
+    mean = pd.Series(area_mean(history.record("pm25"), history.stations), history.hours)
+    days = mean.rolling(24, min_periods=18).mean().dropna()
+    if days.empty:
+        raise InputError(f"{area.name} has no day with 18 hours of PM2.5 readings, so there is no episode to show.")
+    return days.iloc[3 * len(days) // 4 :].idxmax().to_pydatetime()
+
+
+def _at(service: Service, origin: datetime) -> Service:
+    """With the clock set back to when that hour's cycle would have run."""
+    return replace(service, clock=lambda: min(origin + service.settings.forecast.cutoff, service.now()))
