@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from apcp.store.database import UtcDateTime, metadata
+from apcp.store.forecasts import hourly_forecasts
 
 reports = sa.Table(
     "reports",
@@ -41,3 +42,10 @@ def latest_report(conn: Connection, area: str, mode: str = "live", at: datetime 
         query = query.where(reports.c.origin <= at)
     content = conn.scalar(query.order_by(reports.c.origin.desc(), reports.c.id.desc()).limit(1))
     return None if content is None else zlib.decompress(content).decode()
+
+
+def station_peaks(conn: Connection, run_id: int, hours: int) -> dict[str, float]:
+    """Each station's highest forecast in a run's first `hours`."""
+    c = hourly_forecasts.c
+    query = sa.select(c.station, sa.func.max(c.pm25)).where(c.run_id == run_id, c.lead <= hours).group_by(c.station)
+    return {station: peak for station, peak in conn.execute(query)}

@@ -1,0 +1,234 @@
+"""What each kind of bulletin says, as plain text. Mails, reports and CAP messages only lay it out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from apcp.bulletins.language import Words
+from apcp.bulletins.situation import AreaForecast, Situation
+from apcp.forecast.result import Note
+from apcp.warnings.change import Basis, Change, Kind
+from apcp.warnings.standards import NO_DATA, Band, Tier
+from apcp.warnings.tiers import tier_of
+
+MOST_CAUSES = 3
+RISE_ALERT_LEAD = 6
+SLIGHT_EFFECT = 0.5  # µg/m³: a driver below this rounds to nothing
+
+
+@dataclass(frozen=True)
+class Story:
+    kind: str  # warning, rise or outlook
+    subject: str
+    kicker: str  # above the headline
+    headline: str
+    band: Band | None  # that the headline and the advice are about
+    lead: str = ""
+    advice: str = ""
+    facts: Sequence[tuple[str, str]] = ()  # label and text
+
+
+def warning_story(change: Change, situation: Situation, t: Words) -> Story:
+    if not change.stands:
+        return _end_story(change, situation, t)
+    band = situation.band(change.level)
+    names = {"area": situation.area.name, "band": t.of(band.name), "level": band.level}
+    ahead = change.onset is not None and change.onset > situation.at
+    measured = change.basis is Basis.OBSERVED
+    timing = "from" if ahead else "now" if measured else "from_now"
+    onset = change.onset if change.onset and ahead else situation.at
+    lead = ""
+    if change.kind in (Kind.RAISED, Kind.LOWERED):
+        lead = t(f"warning.was_{change.kind}", **_previous(change, situation, t))
+
+    length = None if change.until is None else max(change.until - onset, timedelta(hours=1))
+    if change.basis is Basis.FORECASTER:
+        how_long = t("warning.lasts_until_expiry", time=t.zoned(change.expires_at))
+    elif change.until and length:
+        how_long = t("warning.lasts", span=t.span(length), time=t.time(change.until))
+    else:
+        how_long = t("warning.lasts_beyond" if change.onset else "warning.lasts_unknown")
+    if change.basis is Basis.FORECAST and change.chance is not None:
+        how_likely = t("warning.chance", chance=t.percent(change.chance))
+    else:
+        how_likely = t("warning.measured" if measured else "warning.judged")
+    where = t("warning.where", **names)
+    if change.where:
+        where = t.sentences(where, t("warning.worst_at", stations=t.listed(change.where)))
+    why = t("warning.reason", reason=change.reason) if change.reason else _causes(change.causes, t)
+
+    facts = [
+        ("when", t(f"warning.when_{timing}", time=t.zoned(onset), span=t.span(onset - situation.at))),
+        ("how_long", how_long),
+        ("where", where),
+        ("how_likely", how_likely),
+        ("peak", "" if change.peak is None else t("warning.peak", value=t.amount(change.peak))),
+        ("why", why or t("warning.why_measured" if measured else "warning.why_unknown")),
+        ("measured", latest_reading(situation, t)),
+    ]
+    kicker = t(f"warning.{change.kind}", **names)
+    subject = t(f"warning.subject_{timing}", kicker=kicker, time=t.zoned(onset), **names)
+    if length:
+        subject = t("warning.subject_lasting", subject=subject, span=t.span(length))
+    headline = t(f"warning.headline_{timing}", time=t.time(onset, "weekday_time"), **names)
+    return Story(
+        "warning", _marked(subject, situation, t), kicker, headline, band, lead, t.of(band.advice), _labelled(facts, t)
+    )
+
+
+def rise_story(change: Change | None, situation: Situation, t: Words) -> Story:
+    assert situation.forecast
+    rise = min(situation.forecast.rises, key=lambda rise: (rise.station is not None, rise.lead != RISE_ALERT_LEAD))
+    band = situation.standard.band(int(situation.standard.level_of(rise.expected)))
+    blanks = {
+        "area": situation.area.name,
+        "band": t.of(band.name),
+        "level": band.level,
+        "baseline": t.number(rise.baseline),
+        "value": t.amount(rise.expected),
+        "time": t.zoned(rise.valid_at),
+    }
+    stations = [other.station.name for other in situation.forecast.rises if other.station and other.lead == rise.lead]
+    where = t("warning.where", **blanks) if rise.station is None else ""
+    if stations:
+        where = t.sentences(where, t("warning.worst_at", stations=t.listed(stations[:3])))
+    causes = [cause for cause, effect in situation.forecast.drivers if effect >= SLIGHT_EFFECT]
+    facts = [
+        ("when", t("rise.when", **blanks)),
+        ("how_much", t("rise.how_much", **blanks)),
+        ("where", where),
+        ("how_likely", t("rise.chance", chance=t.percent(rise.chance))),
+        ("why", _causes(causes, t)),
+        ("measured", latest_reading(situation, t)),
+    ]
+    return Story(
+        "rise",
+        _marked(t("rise.subject", **blanks), situation, t),
+        t("rise.kicker", **blanks),
+        t("rise.headline", value=blanks["value"], time=t.time(rise.valid_at, "weekday_time")),
+        band,
+        _standing(change, situation, t) or t("rise.not_a_warning"),
+        t.of(band.advice),
+        _labelled(facts, t),
+    )
+
+
+def outlook_story(change: Change | None, situation: Situation, t: Words) -> Story:
+    assert situation.forecast
+    standard, days = situation.standard, situation.forecast.days[1:]
+
+    def about(key: str, index: int, style: str) -> str:
+        return t(key, day=t.day(days[index].date, style), band=t.of(standard.band(days[index].level).name))
+
+    kicker = t("outlook.kicker", area=situation.area.name)
+    each_day = t("format.between_items").join(about("outlook.day", index, "short_day") for index in range(len(days)))
+    subject = t("outlook.subject", kicker=kicker, days=each_day)
+    worst = max(range(len(days)), key=lambda index: days[index].level)
+    lead = [about("outlook.worst", worst, "weekday") if worst else "", _standing(change, situation, t)]
+    if tier := outlook_tier(situation):
+        subject = t("outlook.subject_tier", subject=subject, tier=t.of(tier.name))
+    band = standard.band(days[0].level)
+    return Story(
+        "outlook",
+        _marked(subject, situation, t),
+        kicker,
+        about("outlook.headline", 0, "weekday"),
+        band,
+        t.sentences(*lead),
+        t.of(band.advice),
+        _labelled([("measured", latest_reading(situation, t))], t),
+    )
+
+
+def outlook_tier(situation: Situation) -> Tier | None:
+    days = situation.forecast.days[1:] if situation.forecast else []
+    return tier_of([day.mean for day in days], situation.standard)
+
+
+def latest_reading(situation: Situation, t: Words) -> str:
+    forecast = situation.forecast
+    if forecast is None or forecast.observed is None or forecast.observed_at is None:
+        return t("reading.none")
+    return t("reading.latest", value=t.amount(forecast.observed), time=t.zoned(forecast.observed_at))
+
+
+def disclaimers(situation: Situation, t: Words) -> list[str]:
+    """Why the bulletin must not be taken for a real, present one."""
+    found = [t(f"notice.{flag}") for flag in ("simulated", "replay") if getattr(situation, flag)]
+    if situation.forecast and situation.stale:
+        found.append(t("notice.stale", time=t.zoned(situation.forecast.origin)))
+    return found
+
+
+def shortcomings(forecast: AreaForecast | None, t: Words) -> list[str]:
+    """Why the forecast is less than it could be."""
+    if forecast is None:
+        return [t("notice.no_forecast")]
+    return [t(f"note.{Note(note)}", members=t.listed(forecast.left_out)) for note in forecast.notes]
+
+
+def provenance(situation: Situation, t: Words) -> str:
+    """When the bulletin was made, and by which model and settings."""
+    parts = [
+        t("common.issued", time=t.zoned(situation.at, "full")),
+        t("common.zone", zone=t.zone_name()),
+        t("common.standard", standard=t.of(situation.standard.name)),
+    ]
+    if forecast := situation.forecast:
+        key = "common.no_model" if forecast.model_id is None else "common.model"
+        parts.append(t(key, model=forecast.model_id, settings=forecast.settings_digest))
+    return t.sentences(*parts)
+
+
+def _end_story(change: Change, situation: Situation, t: Words) -> Story:
+    kicker = t(f"warning.{change.kind}", area=situation.area.name)
+    forecast, subject, band = situation.forecast, kicker, None
+    # An old or missing reading must not pass for clean air.
+    if forecast and forecast.observed_level != NO_DATA and not situation.stale:
+        band = situation.standard.band(forecast.observed_level)
+        subject = t("warning.subject_over", kicker=kicker, band=t.of(band.name), level=band.level)
+    why = t("warning.reason", reason=change.reason) if change.reason else t("warning.why_over")
+    facts = [
+        ("when", t("warning.stood", start=t.time(change.episode_start), end=t.zoned(change.at))),
+        ("why", why),
+        ("measured", latest_reading(situation, t)),
+    ]
+    return Story(
+        "warning",
+        _marked(subject, situation, t),
+        kicker,
+        t(f"warning.headline_{change.kind}"),
+        band,
+        t.sentences(
+            t("warning.was_over", **_previous(change, situation, t)) if change.previous_level else "",
+            t("warning.air_now", band=t.of(band.name)) if band else t("warning.air_unknown"),
+        ),
+        t.of(band.advice) if band else "",
+        _labelled(facts, t),
+    )
+
+
+def _previous(change: Change, situation: Situation, t: Words) -> dict[str, object]:
+    return {"band": t.of(situation.band(change.previous_level).name), "level": change.previous_level}
+
+
+def _standing(change: Change | None, situation: Situation, t: Words) -> str:
+    if change is None or not change.stands:
+        return ""
+    return t("warning.stands", band=t.of(situation.band(change.level).name), level=change.level)
+
+
+def _causes(causes: Sequence[str], t: Words) -> str:
+    return t.sentences(*(t(f"raises.{cause}") for cause in causes[:MOST_CAUSES]))
+
+
+def _labelled(facts: list[tuple[str, str]], t: Words) -> list[tuple[str, str]]:
+    return [(t(f"label.{key}"), text) for key, text in facts if text]
+
+
+def _marked(subject: str, situation: Situation, t: Words) -> str:
+    """One line, whatever an area's name holds, led by anything that changes its meaning."""
+    marks = [flag for flag in ("simulated", "replay", "stale") if getattr(situation, flag)]
+    if situation.forecast and situation.forecast.fallback:
+        marks.append("fallback")
+    return " ".join(" ".join([*(t(f"mark.{mark}") for mark in marks), subject]).split())
