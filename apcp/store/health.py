@@ -35,6 +35,10 @@ class Outcome:
     origin: datetime | None = None
     error: str | None = None
 
+    @property
+    def summary(self) -> str:
+        return f"{self.area}{': ' if self.area else ''}{self.job} failed. {self.error}"
+
 
 def record_outcome(conn: Connection, outcome: Outcome) -> None:
     lock(conn, f"outcome {outcome.job} {outcome.area}")

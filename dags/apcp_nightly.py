@@ -1,0 +1,72 @@
+"""### Verify and retrain
+
+Scores the last 30 days of forecasts and corrects their ranges. Then it trains the areas, neediest first, until
+`operations.training_minutes` have passed. A new model is used only if it is no worse than the old one.
+
+It has slots of its own and the lowest CPU priority, so the hourly cycle does not wait for it.
+"""
+
+import os
+from datetime import datetime, timedelta
+
+from airflow.sdk import dag, task
+
+from apcp.dags.shared_tasks import DEFAULTS, Batch, conclude, service
+from apcp.settings.load import load_settings
+
+operations = load_settings().operations
+
+
+@dag(
+    schedule="10 0 * * *",  # in Airflow's default time zone, which `apcp up` sets to the home's
+    description="Verify and retrain",
+    doc_md=__doc__,
+    tags={"apcp"},
+    default_args=DEFAULTS | {"execution_timeout": timedelta(hours=3), "pre_execute": lambda _: os.nice(19)},
+    is_paused_upon_creation=False,
+    max_active_runs=1,
+    max_active_tasks=operations.training_workers,
+    dagrun_timeout=timedelta(hours=23),
+)
+def apcp_nightly() -> None:
+    @task
+    def plan() -> list[Batch]:
+        """Puts every area in a batch."""
+        from apcp.jobs.schedule import nightly
+
+        return nightly.plan(service())
+
+    @task
+    def verify(batch: Batch) -> None:
+        """Fills `forecast_skill`, and recalibrates."""
+        from apcp.jobs.schedule import nightly
+
+        nightly.verify(service(), batch)
+
+    @task
+    def queue() -> list[dict[str, object]]:
+        """Orders the areas by need, and starts the night's time budget."""
+        from apcp.jobs.schedule import nightly
+
+        return nightly.queue(service())
+
+    @task(execution_timeout=timedelta(minutes=operations.training_minutes, hours=2))
+    def retrain(names: list[str], deadline: str) -> None:
+        """Trains one area after another. One that has begun by the deadline is finished."""
+        from apcp.jobs.schedule import nightly
+
+        nightly.retrain(service(), names, datetime.fromisoformat(deadline))
+
+    @task
+    def thin() -> None:
+        """Does nothing unless `operations.thin_after_days` is set."""
+        from apcp.jobs.schedule import nightly
+
+        nightly.thin(service())
+
+    queues = queue()
+    verify.expand(batch=plan()) >> queues
+    retrain.expand_kwargs(queues) >> thin() >> conclude()
+
+
+apcp_nightly()
