@@ -35,7 +35,7 @@ class Hour:
 def run_cycle(
     service: Service, at: datetime | None = None, names: Sequence[str] | None = None, progress: Progress = no_progress
 ) -> tuple[dict[str, Hour], dict[str, Exception]]:
-    """Each area's last whole hour at `at`, by default now. Returns results and failures by area; mail is only queued."""
+    """Each area's last whole hour at `at`, by default now. Gives results and failures by area. Mail is only queued."""
     now = service.now()
     if at and at > now:
         raise InputError(f"{at:%Y-%m-%d %H:%M} UTC has not come yet. A cycle can only run for an hour that is over.")

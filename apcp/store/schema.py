@@ -13,6 +13,9 @@ from apcp.errors import ApcpError, InputError
 from apcp.store.database import describe, lock, metadata
 
 SQL = Path(str(files("apcp") / "sql"))
+# SQLite's own function, for PostgreSQL. The two have no other way in common to subtract times.
+_JULIANDAY = """CREATE OR REPLACE FUNCTION julianday(timestamptz) RETURNS double precision LANGUAGE sql IMMUTABLE
+AS 'SELECT extract(epoch FROM $1)::double precision / 86400 + 2440587.5'"""
 
 
 def all_tables() -> sa.MetaData:
@@ -44,14 +47,16 @@ def upgrade(conn: Connection) -> None:
     config = Config(attributes={"connection": conn})
     config.set_main_option("script_location", str(SQL / "migrations").replace("%", "%%"))
     # SQLite cannot replace a view, nor alter a table under one. On PostgreSQL, dropping one would lose its grants.
-    replaceable = conn.dialect.name == "postgresql"
-    if not replaceable:
+    postgresql = conn.dialect.name == "postgresql"
+    if not postgresql:
         for name in view_names():
             conn.exec_driver_sql(f"DROP VIEW IF EXISTS {name}")
     command.upgrade(config, "head")
+    if postgresql:
+        conn.exec_driver_sql(_JULIANDAY)
     for name in view_names():
         view = (SQL / "views" / f"{name}.sql").read_text("utf-8")
-        view = view.replace("CREATE VIEW", "CREATE OR REPLACE VIEW", 1) if replaceable else view
+        view = view.replace("CREATE VIEW", "CREATE OR REPLACE VIEW", 1) if postgresql else view
         conn.exec_driver_sql(view, execution_options={"no_parameters": True})
 
 
