@@ -12,9 +12,9 @@ from apcp.area import FORECAST_WEATHER, VARIABLES, WHOLE_AREA, Area, Station
 from apcp.errors import InputError
 from apcp.jobs.service import Service
 from apcp.sources import versions
-from apcp.sources.hourly import usual_minute
+from apcp.sources.hourly import local_dates, usual_minute
 from apcp.sources.network import read_network_files
-from apcp.sources.quality import impossible
+from apcp.sources.quality import impossible, without_impossible
 from apcp.store import observations, weather
 from apcp.store.areas import all_areas, all_stations, get_area, save_area, save_stations
 from apcp.store.database import lock
@@ -49,12 +49,13 @@ def store_readings(
     live: bool,
     delay: timedelta = timedelta(0),
     area: Area | None = None,
+    history_before: datetime | None = None,
 ) -> ImportSummary:
     """Merges `readings` (station, time, any of VARIABLES) with the stored hours, and flags what cannot be trusted.
 
-    New values are available `now` if `live`, and otherwise `delay` after their hour. A missing value leaves the stored
-    one standing. Rows of WHOLE_AREA are the weather of `area`, or of the one in their `area` column. Of two values
-    for one hour, the later row's holds.
+    New values are available `now` if `live`. Otherwise, or for hours up to `history_before`, they are available `delay`
+    after their hour. A missing value leaves the stored one standing, and of two for one hour the later row's holds.
+    Rows of WHOLE_AREA are the weather of `area`, or of the one in their `area` column.
     """
     lock(conn, RECORD_LOCK)
     readings = readings.dropna(subset=readings.columns.intersection(VARIABLES), how="all").reset_index(drop=True)
@@ -71,19 +72,19 @@ def store_readings(
         readings = readings.groupby(versions.KEY, as_index=False).last()
 
     first, last = readings["time"].min(), readings["time"].max()
-    areas = {area_of.get(station) for station in named}
-    neighbours = named | {station for station, name in area_of.items() if name in areas}
+    neighbours = versions.with_neighbours(named, area_of)
     stored = observations.latest_versions(conn, neighbours, first - versions.CONTEXT, last + versions.CONTEXT)
     received = readings["time"].where(readings["time"] > now, now)  # no hour is known before its end
     usual = readings["time"] + delay
-    available_at = received if live else usual.where(usual < received, received)
+    is_live = live & (readings["time"] > history_before) if history_before else live
+    available_at = received.where((usual > received) | is_live, usual)
     found = versions.changes(stored, readings, area_of=area_of, now=now, available_at=available_at)
 
     import_id = None
     if len(found.versions):
         _follow_hours(conn, readings, area_of)
         import_id = add_import(conn, Import("observations", source, now, found.added + found.revised, first, last))
-        observations.add_versions(conn, found.versions.assign(import_id=import_id))
+        add_versions(conn, found.versions.assign(import_id=import_id))
     counts = len(readings), found.added, found.revised
     return ImportSummary("observations", source, import_id, tuple(sorted(named)), first, last, *counts, found.flags)
 
@@ -93,11 +94,8 @@ def store_weather_forecasts(conn: Connection, rows: pd.DataFrame, *, source: str
     lock(conn, RECORD_LOCK)
     rows = rows.reindex(columns=[*weather.KEY, *FORECAST_WEATHER]).astype(dict.fromkeys(FORECAST_WEATHER, float))
     rows = rows.astype({"area": str, "station": str}).fillna({"station": WHOLE_AREA}).drop_duplicates(weather.KEY)
-    flags = {}
-    for name in FORECAST_WEATHER:
-        if (wrong := impossible(rows[name], name)).any():
-            rows[name], flags[f"{name}:impossible"] = rows[name].mask(wrong), int(wrong.sum())
-    rows = rows.dropna(subset=FORECAST_WEATHER, how="all")
+    flags = {f"{name}:impossible": n for name in FORECAST_WEATHER if (n := int(impossible(rows[name], name).sum()))}
+    rows = without_impossible(rows).dropna(subset=FORECAST_WEATHER, how="all")
     if rows.empty:
         return ImportSummary("weather-forecasts", source, flags=flags)
 
@@ -128,10 +126,17 @@ def store_stations(
     added = sum(station.id not in known for station in stations)
     revised = sum(known.get(station.id, station) != station for station in stations)
     import_id = add_import(conn, Import("stations", source, now, added + revised)) if added + revised else None
-    minutes = {area.name: area.hour_ends_at for area in all_areas(conn)}
+    zones, with_data = _zones(conn), observations.last_hours(conn)
+    settled = {known[station].area for station in with_data}
+    minutes = {area.name: area.hour_ends_at for area in all_areas(conn) if area.name in settled}
     for area in areas:
         save_area(conn, replace(area, hour_ends_at=minutes.get(area.name, area.hour_ends_at)))
     save_stations(conn, stations, import_id)
+    for station, zone in _zones(conn).items():
+        if station in with_data and zone != zones[station]:
+            times = observations.versions(conn, [station], None, None)["time"]
+            days = times.groupby(local_dates(times, zone).rename("day")).agg(["first", "last"])
+            observations.set_local_dates(conn, station, days.reset_index())
     names = tuple(sorted(area.name for area in areas))
     return ImportSummary("stations", source, import_id, names, rows=len(stations), added=added, revised=revised)
 
@@ -149,6 +154,19 @@ def import_network(service: Service, folder: Path, weather_forecasts: Path | Non
         if outlook is not None:
             summaries.append(store_weather_forecasts(conn, outlook, source=str(weather_forecasts), now=now))
     return summaries
+
+
+def add_versions(conn: Connection, rows: pd.DataFrame) -> None:
+    """With their local dates, which no SQL that both databases share can work out."""
+    zones = rows["time"].groupby(rows["station"].map(_zones(conn)))
+    dates = pd.concat([local_dates(times, str(zone)) for zone, times in zones])
+    observations.add_versions(conn, rows.assign(local_date=dates))
+
+
+def _zones(conn: Connection) -> dict[str, str]:
+    zones = {area.name: area.timezone for area in all_areas(conn)}
+    of_areas = {observations.area_key(name): zone for name, zone in zones.items()}
+    return of_areas | {station.id: zones[station.area] for station in all_stations(conn)}
 
 
 def _follow_hours(conn: Connection, readings: pd.DataFrame, area_of: dict[str, str]) -> None:

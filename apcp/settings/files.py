@@ -1,6 +1,8 @@
 import codecs
+import re
 from pathlib import Path
 from typing import Literal
+from zoneinfo import ZoneInfo
 
 from pydantic import Field, field_validator
 
@@ -41,6 +43,16 @@ class FileSettings(Section):
     stations: dict[str, str] = Field({}, description='Other names of stations, as in { "Old Town" = "0042" }.')
     max_file_mb: int = Field(500, gt=0, description="A larger file is refused.")
     max_unpacked_mb: int = Field(1000, gt=0, description="So is a gzip, zip or Excel file that unpacks to more.")
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        try:
+            if name and not re.fullmatch(r"(?i:utc|gmt)? ?([-+]\d\d?(:?[0-5]\d)?)?", name):
+                ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f'"{name}" is not a time zone. Use a name such as Asia/Shanghai, or +08:00') from None
+        return name
 
     @field_validator("code_page")
     @classmethod

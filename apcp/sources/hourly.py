@@ -8,7 +8,7 @@ import pandas as pd
 
 from apcp.area import VARIABLES
 from apcp.history import HOUR, wind_parts
-from apcp.sources.quality import impossible
+from apcp.sources.quality import without_impossible
 
 LEAST_COVERAGE = 0.75
 
@@ -22,6 +22,12 @@ def usual_minute(times: pd.Series) -> int:
     return int(times.dt.tz_convert(UTC).dt.minute.mode()[0])
 
 
+def local_dates(times: pd.Series, timezone: str) -> pd.Series:
+    """The day in which each hour passed: the one that ends at midnight belongs to the day before."""
+    rows, days = (times - HOUR).dt.tz_convert(timezone).dt.tz_localize(None).dt.floor("D").factorize()
+    return pd.Series(days.date[rows], times.index)
+
+
 def hourly_means(readings: pd.DataFrame, length: pd.Series, hour_ends_at: int | pd.Series) -> pd.DataFrame:
     """From readings that each cover `length` up to their `time`. A variable needs 75% of its hour.
 
@@ -30,7 +36,7 @@ def hourly_means(readings: pd.DataFrame, length: pd.Series, hour_ends_at: int | 
     offset = pd.to_timedelta(hour_ends_at, unit="min")
     hours = [readings["station"], ((readings["time"] - offset).dt.ceil("h") + offset).rename("time")]
     names = readings.columns.intersection(VARIABLES)
-    values = readings[names].apply(lambda column: column.mask(impossible(column, column.name)))
+    values = without_impossible(readings[names])
     if "wind_direction" in names:
         speed = values["wind_speed"].fillna(1) if "wind_speed" in names else 1
         values["east"], values["north"] = wind_parts(values["wind_direction"].to_numpy(), np.asarray(speed))

@@ -7,7 +7,15 @@ import pandas as pd
 
 from apcp.area import Area, Station
 from apcp.errors import InputError
-from apcp.sources.hourly import usual_minute
+from apcp.settings.files import FileSettings
+from apcp.sources.files.names import Directory
+from apcp.sources.files.observations import read_observations
+from apcp.sources.files.options import Options
+from apcp.sources.files.stations import read_stations
+from apcp.sources.files.table import read_tables
+from apcp.sources.files.weather_forecasts import read_weather_forecasts
+from apcp.sources.hourly import usual_minute, zone_minute
+from apcp.sources.quality import without_impossible
 from apcp.sources.versions import as_history
 
 
@@ -43,16 +51,24 @@ def read_network_files(
     folder: Path, timezone: str, weather_forecasts: Path | None = None
 ) -> tuple[list[Area], list[Station], pd.DataFrame, pd.DataFrame | None]:
     """Areas, stations in order of id, raw readings and weather forecasts."""
-    listed = pd.read_csv(_find(folder, "stations"), dtype={"station": str}).sort_values("station")
-    stations = [Station(r.station, r.name, r.area, r.latitude, r.longitude) for r in listed.itertuples()]
-    readings = pd.read_csv(_find(folder, "observations"), dtype={"station": str, "time": "category"})
-    readings["time"] = pd.to_datetime(readings["time"].cat.categories, utc=True)[readings["time"].cat.codes]
-    outlook = None
-    if weather_forecasts:
-        outlook = pd.read_csv(weather_forecasts)
-        for name in ("time", "issued_at"):
-            outlook[name] = pd.to_datetime(outlook[name], utc=True)
-    return [Area(name, timezone) for name in sorted(set(listed["area"]))], stations, readings, outlook
+    options = Options(FileSettings(timezone=timezone))
+    stations: list[Station] = []
+    for table in read_tables(_find(folder, "stations"), options):
+        stations += read_stations(table, [], options)
+    stations.sort(key=lambda station: station.id)
+    names = sorted({station.area for station in stations})
+    areas = [Area(name, timezone, hour_ends_at=zone_minute(timezone)) for name in names]
+
+    directory = Directory(stations, options)
+    tables = read_tables(_find(folder, "observations"), options)
+    readings = pd.concat([read_observations(table, directory, areas, options) for table in tables], ignore_index=True)
+    readings = readings.drop_duplicates(["station", "time"], keep="last")
+    if weather_forecasts is None:
+        return areas, stations, readings, None
+    parts = [
+        read_weather_forecasts(table, directory, areas, options) for table in read_tables(weather_forecasts, options)
+    ]
+    return areas, stations, readings, without_impossible(pd.concat(parts, ignore_index=True))
 
 
 def _find(folder: Path, name: str) -> Path:

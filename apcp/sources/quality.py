@@ -33,6 +33,11 @@ def impossible(values: pd.Series, variable: str) -> pd.Series:
     return (values < least) | (values > most)
 
 
+def without_impossible(table: pd.DataFrame) -> pd.DataFrame:
+    names = table.columns.intersection(list(POSSIBLE))
+    return table.assign(**{name: table[name].mask(impossible(table[name], name)) for name in names})
+
+
 def suspect_pm25(readings: pd.DataFrame) -> pd.DataFrame:
     """The `reason` and `known_at` of each stuck reading and lone spike, under the reading's own label.
 

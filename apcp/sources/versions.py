@@ -4,7 +4,7 @@ A version has `station`, `time`, `version`, `available_at`, the raw VARIABLES, a
 "pm25:stuck co:impossible". A revised value makes a new version, and so does a flag that needed later hours.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -52,8 +52,7 @@ def changes(
 
     areas = hours["station"].map(area_of)
     suspect = suspect_pm25(hours[[*KEY, "available_at", "pm25"]].assign(area=areas)).reindex(hours.index)
-    was = old["flags"].dropna().astype(str).str.extract("pm25:(stuck|spike)")[0].reindex(hours.index).fillna("")
-    kept = was.mask(differs["pm25"], "")
+    kept = _pm25_reason(old["flags"]).mask(differs["pm25"], "")
     reason = suspect["reason"].fillna("").where(hours["time"].between(first - REACH, last + REACH), kept)
     # What follows from a revision or a retraction, and any lifting of a flag, is news of today.
     is_news = (reason == "") | (~changed & (revised.any() or not changed.any()))
@@ -62,16 +61,40 @@ def changes(
     reflagged = reason != kept
     flagged_later = reflagged & (~changed | (known_at > hours["available_at"]))
     hours["version"] = old["version"].fillna(0).astype(int) + changed
-    arrived = hours[changed].assign(reason=reason.mask(flagged_later, kept))
-    judged = hours[flagged_later].assign(reason=reason[flagged_later], available_at=known_at[flagged_later])
-    judged["version"] += 1
+    arrived = hours.assign(reason=reason.mask(flagged_later, kept))[changed]
+    judged = hours.assign(reason=reason, available_at=known_at, version=hours["version"] + 1)[flagged_later]
     versions = pd.concat([arrived, judged]).sort_index(kind="stable").reset_index(drop=True)
-    versions["flags"] = describe_flags(versions, versions["reason"])
+    versions["flags"] = _flags(versions, versions["reason"])
 
     counts = {f"{name}:impossible": (differs[name] & impossible(hours[name], name)).sum() for name in VARIABLES}
     counts |= {f"pm25:{name}": (reflagged & (reason == name)).sum() for name in ("stuck", "spike")}
     flags = {name: int(count) for name, count in counts.items() if count}
     return Changes(versions[COLUMNS], int((changed & ~revised).sum()), int(revised.sum()), flags)
+
+
+def without_import(stored: pd.DataFrame, import_id: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Later versions carried the import's values along. Gives those, and what they would have been without it.
+
+    `stored` has every version of its hours, in order, with their `import_id`.
+    """
+    hour = stored.groupby(KEY).ngroup()
+    gone = stored["import_id"] == import_id
+    later = gone.groupby(hour).cummax() & ~gone
+    touched = hour.isin(hour[later])
+    rows, hour, gone = stored[touched], hour[touched], gone[touched]
+    brought = rows[VALUES].where(rows[VALUES] != rows[VALUES].groupby(hour).shift()).mask(gone, axis=0)
+    rebuilt = rows.assign(
+        **brought.groupby(hour).ffill(), version=rows["version"] + rows["version"].groupby(hour).transform("max")
+    )[later[touched]].dropna(subset=VALUES, how="all")
+    still_holds = rebuilt["pm25"] == stored["pm25"][rebuilt.index]
+    rebuilt["flags"] = _flags(rebuilt, _pm25_reason(rebuilt["flags"]).where(still_holds, ""))
+    return stored[later], rebuilt
+
+
+def with_neighbours(stations: Collection[str], area_of: Mapping[str, str]) -> set[str]:
+    """And the other stations of their areas, which can vouch for a spike."""
+    areas = {area_of.get(station) for station in stations}
+    return {*stations, *(station for station, area in area_of.items() if area in areas)}
 
 
 def as_history(readings: pd.DataFrame, area_of: Mapping[str, str], delay: timedelta = timedelta(0)) -> pd.DataFrame:
@@ -89,12 +112,16 @@ def usable(versions: pd.DataFrame) -> pd.DataFrame:
     return table.drop(columns=[name for name in VARIABLES if name != "pm25" and table[name].isna().all()])
 
 
-def describe_flags(values: pd.DataFrame, pm25_reason: pd.Series) -> pd.Series:
+def _flags(values: pd.DataFrame, pm25_reason: pd.Series) -> pd.Series:
     """The `flags` column, missing where there is none."""
     parts = [pd.Series(f"{name}:impossible", values.index[impossible(values[name], name)]) for name in VARIABLES]
     named = pd.concat(["pm25:" + pm25_reason[pm25_reason != ""].astype(str), *parts])
     repeated = named.index.duplicated(keep=False)
     return pd.concat([named[~repeated], named[repeated].groupby(level=0).agg(" ".join)]).reindex(values.index)
+
+
+def _pm25_reason(flags: pd.Series) -> pd.Series:
+    return flags.dropna().astype(str).str.extract("pm25:(stuck|spike)")[0].reindex(flags.index).fillna("")
 
 
 def _side_by_side(stored: pd.DataFrame, readings: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:

@@ -23,6 +23,7 @@ observations = sa.Table(
     sa.Column("version", sa.Integer, primary_key=True),
     sa.Column("import_id", sa.Integer, primary_key=True),
     sa.Column("available_at", UtcDateTime, nullable=False),
+    sa.Column("local_date", sa.Date, nullable=False),
     *(sa.Column(name, sa.Double) for name in VARIABLES),
     sa.Column("flags", sa.Text),
     sa.Column("retracted", sa.Boolean, nullable=False, server_default=sa.false()),
@@ -40,7 +41,7 @@ def versions(
     conn: Connection, station_ids: Collection[str], since: datetime | None, until: datetime | None
 ) -> "pd.DataFrame":
     """Those not retracted, in order of station, time and version."""
-    select = sa.select(*(column for column in observations.c if column.name != "retracted"))
+    select = sa.select(*(column for column in observations.c if column.name not in ("local_date", "retracted")))
     select = select.where(observations.c.station.in_(station_ids), _STANDING)
     if since:
         select = select.where(observations.c.time >= since)
@@ -64,6 +65,14 @@ def last_hours(conn: Connection) -> dict[str, datetime]:
     own = sa.select(observations.c.time).where(observations.c.station == stations.c.id, _STANDING)
     newest = own.order_by(observations.c.time.desc()).limit(1).scalar_subquery()
     return {station: time for station, time in conn.execute(sa.select(stations.c.id, newest)) if time}
+
+
+def set_local_dates(conn: Connection, station_id: str, days: "pd.DataFrame") -> None:
+    """`days` has each `day` with its `first` and `last` hour."""
+    hours = observations.c.time.between(sa.bindparam("first"), sa.bindparam("last"))
+    update = observations.update().where(observations.c.station == station_id, hours)
+    if len(days):
+        conn.execute(update.values(local_date=sa.bindparam("day")), days.to_dict("records"))
 
 
 def stations_in_import(conn: Connection, import_id: int) -> list[str]:

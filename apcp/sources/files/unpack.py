@@ -1,0 +1,129 @@
+"""From a file to the text of each table in it, within the size limits."""
+
+import csv
+import gzip
+import io
+import zipfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path, PurePosixPath
+
+import charset_normalizer
+from python_calamine import CalamineError, CalamineWorkbook
+
+from apcp.errors import InputError
+from apcp.sources.files.options import Options
+
+MEGABYTE = 1_000_000
+_GZIP, _ZIP, _OLD_EXCEL = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+_DEEPEST = 3  # a zip of gzipped workbooks
+
+
+class CutShortError(InputError):
+    """The file may still be on its way."""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    name: str
+    text: str
+
+
+def sheets(path: Path, options: Options) -> Iterator[Sheet]:
+    """One for a text file; one for each file of a zip, and for each sheet of a workbook."""
+    try:
+        if path.stat().st_size > (limit := options.settings.max_file_mb) * MEGABYTE:
+            raise InputError(f"{path.name} is over the limit of {limit:,} MB. Split it, or raise files.max_file_mb.")
+        data = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    try:
+        yield from _Unpacker(options).unpack(path.name, data, depth=0)
+    except (EOFError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, CalamineError) as error:
+        raise CutShortError(f"{path.name} is damaged or cut short ({error}). Copy or save it again.") from None
+
+
+class _Unpacker:
+    """Counts all that one file unpacks to."""
+
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.room = options.settings.max_unpacked_mb * MEGABYTE
+
+    def unpack(self, name: str, data: bytes, depth: int) -> Iterator[Sheet]:
+        if depth > _DEEPEST:
+            raise InputError(f"{name} is packed too many times over. Unpack it first.")
+        if data.startswith(_GZIP):
+            with gzip.open(io.BytesIO(data)) as packed:
+                parts = []
+                while part := packed.read(16 * MEGABYTE):
+                    self._take(name, len(part))
+                    parts.append(part)
+            yield from self.unpack(name, b"".join(parts), depth + 1)
+        elif data.startswith(_ZIP):
+            yield from self._unzip(name, data, depth)
+        elif data.startswith(_OLD_EXCEL):
+            yield from _workbook(name, data)
+        else:
+            yield Sheet(name, _decode(name, data, self.options))
+
+    def _unzip(self, name: str, data: bytes, depth: int) -> Iterator[Sheet]:
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        # zipfile never gives more than a member's stated size.
+        self._take(name, sum(member.file_size for member in archive.infolist()))
+        if _WORKBOOK_PARTS.intersection(archive.namelist()):
+            yield from _workbook(name, data)
+            return
+        for member in sorted(archive.infolist(), key=lambda member: member.filename):
+            inner = PurePosixPath(member.filename)
+            is_reading_matter = inner.suffix.lower() in (".pdf", ".md", ".html", ".docx")
+            if member.is_dir() or inner.name.startswith(".") or is_reading_matter:
+                continue
+            try:
+                content = archive.read(member)
+            except RuntimeError:
+                raise InputError(f"{name} needs a password, or an unusual zip method. Unpack it first.") from None
+            yield from self.unpack(f"{name}/{inner}", content, depth + 1)
+
+    def _take(self, name: str, size: int) -> None:
+        self.room -= size
+        if self.room < 0:
+            limit = self.options.settings.max_unpacked_mb
+            raise InputError(f"{name} unpacks to over {limit:,} MB. Split it, or raise files.max_unpacked_mb.")
+
+
+def _decode(name: str, data: bytes, options: Options) -> str:
+    if not data:
+        raise CutShortError(f"{name} is empty.")
+    if options.encoding:
+        try:
+            return data.decode(options.encoding).removeprefix("\ufeff")
+        except (LookupError, UnicodeError):
+            raise InputError(f'{name} cannot be read as "{options.encoding}". Check --encoding.') from None
+    match = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", options.code_page]).best()
+    if match is None:
+        raise InputError(
+            f"{name} is not a table in UTF-8, UTF-16 or {options.code_page}. Save it as CSV or Excel, "
+            "or name its encoding with --encoding (setting files.code_page)."
+        )
+    return str(match)
+
+
+def _workbook(name: str, data: bytes) -> Iterator[Sheet]:
+    """Sheets are written out as CSV, so that one reader serves both."""
+    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    for title in book.sheet_names:
+        text = io.StringIO()
+        rows = book.get_sheet_by_name(title, load_merged_cells=False).to_python(skip_empty_area=False)
+        csv.writer(text).writerows(map(_cell_text, row) for row in rows)
+        if rows:
+            yield Sheet(f'{name} sheet "{title}"' if len(book.sheet_names) > 1 else name, text.getvalue())
+
+
+def _cell_text(cell: object) -> str:
+    if isinstance(cell, timedelta):  # how Excel holds 24:00
+        return "{}:{:02}".format(*divmod(round(cell.total_seconds() / 60), 60))
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
