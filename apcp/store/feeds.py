@@ -7,23 +7,24 @@ from datetime import date, datetime
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from apcp.area import WHOLE_AREA
 from apcp.sources.feeds.link import Link
+from apcp.store.areas import areas, stations
 from apcp.store.database import UtcDateTime, lock, metadata
 
-StationDay = tuple[str, str, date]  # area, station, and a day of the feed's own calendar
+StationDay = tuple[str, date]  # the day is one of the feed's own calendar
 
 feed_links = sa.Table(
     "feed_links",
     metadata,
-    sa.Column("area", sa.Text, primary_key=True),
     sa.Column("station", sa.Text, primary_key=True),
+    sa.Column("area", sa.Text, nullable=False),
     sa.Column("feed", sa.Text, nullable=False),
     sa.Column("key", sa.Text, nullable=False),
     sa.Column("details", sa.JSON, nullable=False),
     sa.Column("credit", sa.Text, nullable=False),
     sa.Column("credit_url", sa.Text, nullable=False),
     sa.Column("delay_minutes", sa.Integer, nullable=False),
-    sa.Column("hour_ends_at", sa.Integer, nullable=False),
     sa.Column("linked_at", UtcDateTime, nullable=False),
     sa.Column("read_at", UtcDateTime),
     sa.Column("newest", UtcDateTime),
@@ -34,7 +35,6 @@ feed_days = sa.Table(
     "feed_days",
     metadata,
     sa.Column("day", sa.Date, primary_key=True),
-    sa.Column("area", sa.Text, primary_key=True),
     sa.Column("station", sa.Text, primary_key=True),
 )
 
@@ -67,74 +67,70 @@ class Credit:
 
 
 def links(conn: Connection, area_name: str | None = None) -> list[Link]:
-    query = sa.select(feed_links).order_by(feed_links.c.area, feed_links.c.station)
-    if area_name is not None:
-        query = query.where(feed_links.c.area == area_name)
-    return [Link(**row) for row in conn.execute(query).mappings()]
+    return [Link(**row) for row in conn.execute(_standing_links(area_name).order_by("station")).mappings()]
 
 
 def save_links(conn: Connection, new: Sequence[Link]) -> None:
     """Each takes the place of its station's earlier link."""
     if new:
-        conn.execute(feed_links.delete().where(*_same_station()), [_station_of(link) for link in new])
-        conn.execute(feed_links.insert(), [asdict(link) for link in new])
+        remove_links(conn, new)
+        names = feed_links.c.keys()
+        conn.execute(feed_links.insert(), [{name: getattr(link, name) for name in names} for link in new])
 
 
-def remove_links(conn: Connection, area_name: str, feed: str | None = None) -> int:
-    of_feed = [feed_links.c.feed == feed] if feed else []
-    return conn.execute(feed_links.delete().where(feed_links.c.area == area_name, *of_feed)).rowcount
+def remove_links(conn: Connection, gone: Sequence[Link]) -> None:
+    conn.execute(feed_links.delete().where(feed_links.c.station.in_([link.station for link in gone])))
 
 
 def record_reads(conn: Connection, read: Sequence[Link]) -> None:
     """Saves how far the links have come. One that was removed or moved to another feed meanwhile is left so."""
-    if read:
-        conn.execute(
-            feed_links.update().where(*_same_station(), feed_links.c.feed == sa.bindparam("of_feed")),
-            [
-                {"read_at": link.read_at, "newest": link.newest, "error": link.error, "of_feed": link.feed}
-                | _station_of(link)
-                for link in read
-            ],
-        )
+    lock(conn, "feeds")
+    same = feed_links.c.station == sa.bindparam("of"), feed_links.c.feed == sa.bindparam("through")
+    states = [
+        {"of": link.station, "through": link.feed, "read_at": link.read_at, "newest": link.newest, "error": link.error}
+        for link in read
+    ]
+    conn.execute(feed_links.update().where(*same), states)
 
 
 def days_fetched(conn: Connection, first: date, last: date) -> set[StationDay]:
-    query = sa.select(feed_days.c.area, feed_days.c.station, feed_days.c.day)
-    return {
-        (area, station, day) for area, station, day in conn.execute(query.where(feed_days.c.day.between(first, last)))
-    }
+    query = sa.select(feed_days.c.station, feed_days.c.day).where(feed_days.c.day.between(first, last))
+    return {(station, day) for station, day in conn.execute(query)}
 
 
 def record_days(conn: Connection, days: Collection[StationDay]) -> None:
     if not days:
         return
-    lock(conn, "feed days")
-    dates = [day for _, _, day in days]
+    lock(conn, "feeds")
+    dates = [day for _, day in days]
     if new := set(days) - days_fetched(conn, min(dates), max(dates)):
-        conn.execute(feed_days.insert(), [{"area": area, "station": station, "day": day} for area, station, day in new])
+        conn.execute(feed_days.insert(), [{"station": station, "day": day} for station, day in new])
 
 
 def record_health(conn: Connection, state: FeedHealth) -> None:
-    lock(conn, "feed health")
+    lock(conn, "feeds")
     conn.execute(health.delete().where(health.c.feed == state.feed))
     conn.execute(health.insert(), asdict(state))
 
 
 def feed_health(conn: Connection) -> list[FeedHealth]:
     """The feeds in use, as their last reading left them."""
-    query = sa.select(health).where(health.c.feed.in_(sa.select(feed_links.c.feed))).order_by(health.c.feed)
+    in_use = sa.select(_standing_links().subquery().c.feed)
+    query = sa.select(health).where(health.c.feed.in_(in_use)).order_by(health.c.feed)
     return [FeedHealth(**row) for row in conn.execute(query).mappings()]
 
 
 def credits(conn: Connection, area_name: str) -> list[Credit]:
     """What the feeds' terms ask to have shown beside the area's data."""
-    query = sa.select(feed_links.c.credit, feed_links.c.credit_url).where(feed_links.c.area == area_name)
-    return [Credit(*row) for row in conn.execute(query.distinct().order_by(feed_links.c.credit))]
+    query = _standing_links(area_name).with_only_columns(feed_links.c.credit, feed_links.c.credit_url)
+    return [Credit(text, url) for text, url in sorted(conn.execute(query.distinct()))]
 
 
-def _same_station() -> list[sa.ColumnElement[bool]]:
-    return [feed_links.c.area == sa.bindparam("of_area"), feed_links.c.station == sa.bindparam("of_station")]
-
-
-def _station_of(link: Link) -> dict[str, object]:
-    return {"of_area": link.area, "of_station": link.station}
+def _standing_links(area_name: str | None = None) -> sa.Select:
+    """A link follows its station to another area, and lapses with it."""
+    is_weather = feed_links.c.station.startswith(WHOLE_AREA)
+    area = sa.func.coalesce(stations.c.area, sa.case((is_weather, feed_links.c.area)))
+    tables = feed_links.outerjoin(stations, stations.c.id == feed_links.c.station).join(areas, areas.c.name == area)
+    columns = (column for column in feed_links.c if column.name != "area")
+    query = sa.select(*columns, areas.c.name.label("area"), areas.c.hour_ends_at).select_from(tables)
+    return query if area_name is None else query.where(areas.c.name == area_name)

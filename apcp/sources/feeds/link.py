@@ -6,7 +6,7 @@ from datetime import datetime
 
 @dataclass(frozen=True)
 class Link:
-    """A station has one link at most. An area's weather is linked as the station WHOLE_AREA."""
+    """A station has one link at most. An area's weather has one too, under the area's key in the observations."""
 
     feed: str
     key: str  # the feed's own id, which outlasts the station's name
@@ -16,7 +16,7 @@ class Link:
     credit: str = ""
     credit_url: str = ""
     delay_minutes: int = 30  # from an hour's end until the feed usually has it
-    hour_ends_at: int = 0
+    hour_ends_at: int = 0  # the area's
     linked_at: datetime | None = None
     read_at: datetime | None = None  # when its recent hours were last read without a fault
     newest: datetime | None = None  # the last hour that came with a value

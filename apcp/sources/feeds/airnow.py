@@ -1,0 +1,87 @@
+"""AirNow: one file for each hour, with every site in it."""
+
+import io
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import date, datetime, timedelta
+from functools import partial
+from itertools import islice
+
+import pandas as pd
+
+from apcp.errors import InputError
+from apcp.history import HOUR
+from apcp.settings.feeds import FeedSettings
+from apcp.sources.feeds.client import Client, FeedError, one_line
+from apcp.sources.feeds.feed import Piece, Site, measured
+from apcp.sources.feeds.link import Link
+from apcp.sources.feeds.place import Place, coordinates
+
+_COLUMNS = {"pm25": "PM25", "pm10": "PM10", "no2": "NO2", "so2": "SO2", "co": "CO", "o3": "OZONE"}
+
+
+class AirNow:
+    name, title = "airnow", "AirNow"
+    sample = Link(name, "040130019")
+    reread, reach = timedelta(hours=12), timedelta(days=2)
+    settles_in_days, history_days = 2, 90  # a day is 24 large files
+
+    def __init__(self, settings: FeedSettings) -> None:
+        self._url, self._client = settings.airnow_url, Client(settings)
+
+    def find(self, place: Place, now: datetime) -> list[Site]:
+        tables = (self._table(start) for start in _starts(now - 12 * HOUR, now))
+        # Several files, because agencies report into the newest ones at their own pace.
+        if not (newest := list(islice((table for table in tables if table is not None), 3))):
+            raise FeedError("There is no file for any of the last 12 hours. Check feeds.airnow_url and the clock.")
+        rows = pd.concat(newest, ignore_index=True)
+        rows = rows[(rows["Status"] == "Active") & measured(rows["PM25"], "pm25", "UG/M3").notna()]
+        sites = map(self._site, rows.drop_duplicates("AQSID").to_dict("records"))
+        return [site for site in sites if place.takes_in(site.latitude, site.longitude)]
+
+    def recent(self, links: Sequence[Link], since: datetime, now: datetime) -> Iterator[Piece]:
+        for start in _starts(since, now):
+            yield Piece(f"file {start:%Y%m%d%H}", links, partial(self._readings, links, [start]))
+
+    def history(self, wanted: Mapping[date, Sequence[Link]]) -> Iterator[Piece]:
+        for day, links in wanted.items():
+            starts = list(pd.date_range(day, periods=24, freq="h", tz="UTC"))
+            yield Piece(str(day), links, partial(self._readings, links, starts), [day])
+
+    def _table(self, start: datetime) -> pd.DataFrame | None:
+        body = self._client.file(f"{self._url}/{start:%Y/%Y%m%d/HourlyAQObs_%Y%m%d%H}.dat")
+        if body is None:
+            return None
+        table = pd.read_csv(
+            io.BytesIO(body), dtype=str, na_filter=False, encoding_errors="replace", on_bad_lines="skip"
+        )
+        if "AQSID" not in table:
+            raise FeedError(f"The reply is not an AirNow file: it begins “{one_line(table.columns[0])[:80]}”.")
+        return table
+
+    def _readings(self, links: Sequence[Link], starts: Sequence[datetime]) -> pd.DataFrame | None:
+        keys = [link.key for link in links]
+        if not (ours := [table[table["AQSID"].isin(keys)] for table in map(self._table, starts) if table is not None]):
+            return None
+        rows = pd.concat(ours, ignore_index=True)
+        # Already UTC, whatever GMTOffset says, and labelled by the hour's start.
+        label = rows["ValidDate"].str.replace(r"/(\d\d)$", r"/20\1", regex=True) + " " + rows["ValidTime"]
+        start = pd.to_datetime(label, format="%m/%d/%Y %H:%M", utc=True, errors="coerce")
+        readings = pd.DataFrame({"key": rows["AQSID"], "time": start + HOUR})
+        for variable, column in _COLUMNS.items():
+            for unit, values in rows[column].groupby(rows[f"{column}_Unit"]):
+                with suppress(InputError):  # an unknown unit costs one site's value, not the file
+                    readings.loc[values.index, variable] = measured(values, variable, str(unit))
+        return readings
+
+    def _site(self, row: dict) -> Site:
+        credit = f"{one_line(row['DataSource'])}, through AirNow (preliminary data, not validated)"
+        key = row["AQSID"]
+        link = Link(self.name, key, station=one_line(key), credit=credit, credit_url="https://www.airnow.gov/")
+        city = one_line(row["ReportingArea_PipeDelimited"].split("|")[0])
+        return Site(link, one_line(row["SiteName"]), *coordinates(row["Latitude"], row["Longitude"]), city)
+
+
+def _starts(since: datetime, now: datetime) -> list[datetime]:
+    """Of the hours that ended after `since` and are over, the newest first."""
+    return list(pd.date_range(pd.Timestamp(since).floor("h"), now - HOUR, freq="h"))[::-1]

@@ -1,0 +1,101 @@
+"""Every feed on one loopback port, with faults to order."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Event, Thread
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from apcp.settings.feeds import FeedSettings
+from tests.support.feed_replies import OPENAQ_KEY, Reply, Services
+
+DOWN, SILENT, TRICKLE = "drops the connection", "never answers", "sends a byte now and then"
+RUBBISH = Reply("<html><body>The site is being maintained.</body></html>")
+
+
+@dataclass
+class _Fault:
+    where: str
+    reply: object
+    times: float
+
+
+class FeedServer:
+    """Serves `monitors` as they stand at `clock()`. `requests` lists each path with its query and form."""
+
+    def __init__(self, monitors, clock):
+        self.monitors = monitors
+        self.services = Services(monitors, clock)
+        self.requests = []
+        self._faults = []
+        self._closing = Event()
+        self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._http.feeds = self
+        names = (name for name in FeedSettings.model_fields if name.endswith("_url"))
+        self.urls = {name: f"http://127.0.0.1:{self._http.server_port}/{name}" for name in names}
+        self.settings = self.urls | {"openaq_key": OPENAQ_KEY}
+
+    def __getitem__(self, key):
+        return next(monitor for monitor in self.monitors if monitor.key == key)
+
+    def environment(self):
+        return {f"APCP_FEEDS__{name.upper()}": value for name, value in self.settings.items()}
+
+    def answer(self, where, reply, times=math.inf):
+        """Requests that contain `where` get this Reply, or DOWN, SILENT or TRICKLE."""
+        self._faults.append(_Fault(where, reply, times))
+
+    def recover(self):
+        self._faults.clear()
+
+    def asked(self, where):
+        return [request for request in self.requests if where in request]
+
+    def __enter__(self):
+        Thread(target=self._http.serve_forever, args=[0.02], daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._closing.set()
+        self._http.shutdown()
+        self._http.server_close()
+
+    def _reply(self, method, target, form, headers):
+        self.requests.append(request := unquote(f"{target} {form}".strip()))
+        for fault in self._faults:
+            if fault.where in request and fault.times:
+                fault.times -= 1
+                return fault.reply
+        url = urlsplit(target)
+        _, service, path = url.path.split("/", 2)
+        return getattr(self.services, service)(method, "/" + path, dict(parse_qsl(f"{url.query}&{form}")), headers)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        feeds = self.server.feeds
+        form = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
+        reply = feeds._reply(self.command, self.path, form, self.headers)
+        with suppress(ConnectionError):  # the client gave up
+            if reply is SILENT:
+                feeds._closing.wait()
+            elif reply is TRICKLE:
+                self._begin(200, {})
+                while not feeds._closing.wait(0.02):
+                    self.wfile.write(b" ")
+            elif reply is not DOWN:
+                content = reply.content
+                self._begin(reply.status, {"Content-Length": len(content)} | reply.headers)
+                self.wfile.write(content)
+
+    do_POST = do_GET
+
+    def _begin(self, status, headers):
+        self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
