@@ -2,7 +2,6 @@
 
 import logging
 import re
-import uuid
 import zlib
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,6 +13,7 @@ from sqlalchemy import Connection
 
 from apcp.area import Area
 from apcp.bulletins import layout
+from apcp.bulletins.export import write_whole
 from apcp.bulletins.language import Words, languages, words
 from apcp.bulletins.letterhead import Letterhead, letterhead
 from apcp.bulletins.mail import Mail
@@ -126,15 +126,8 @@ def _export(service: Service, run: Run, html: str, current: bool) -> Path | None
         name += f"-{zlib.crc32(run.area.encode()):08x}"  # or two areas could share a file
     folder = service.settings.home / "reports"
     path = folder / f"{name}.html" if current else folder / run.mode / f"{name}-{run.origin:%Y%m%dT%H%MZ}.html"
-    draft = path.with_name(f".{uuid.uuid4().hex}")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            draft.write_text(html, "utf-8")
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        return write_whole(path, html.encode())
     except OSError as error:
         log.error("%s: the report is on the duty board, but %s was not written: %s.", run.area, path, error.strerror)
         return None
-    return path

@@ -48,4 +48,4 @@ def station_peaks(conn: Connection, run_id: int, hours: int) -> dict[str, float]
     """Each station's highest forecast in a run's first `hours`."""
     c = hourly_forecasts.c
     query = sa.select(c.station, sa.func.max(c.pm25)).where(c.run_id == run_id, c.lead <= hours).group_by(c.station)
-    return {station: peak for station, peak in conn.execute(query)}
+    return dict(conn.execute(query).all())
