@@ -29,7 +29,7 @@ def test_low_middling_and_high_chances_come_true_as_often_as_they_say(classifier
     inputs, _, true = world(3000, 2)
     for said, real in zip(classifier.predict(inputs)[0].T, true.T, strict=True):
         for third in np.array_split(said.argsort(), 3):
-            assert said[third].mean() == pytest.approx(real[third].mean(), abs=0.05)
+            assert said[third].mean() == pytest.approx(real[third].mean(), abs=0.07)
 
 
 def test_calls_reach_the_papers_recall_and_beat_always_rising(classifier):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from apcp.area import HORIZON
+from apcp.features.ahead import Ahead
 from apcp.features.cases import PAPER_FACTORS, Cases
 from apcp.features.decomposition import CHANNELS, TAIL_HOURS
 from apcp.forecast import evolution
@@ -32,9 +33,11 @@ def cases(rows, seed, clusters=1):
     factors[:, 0], factors[:, WIND], factors[:, HUMIDITY] = base, 5 - push, rng.normal(50, 10, rows)
     later = (base + 12 * push)[:, None] + rng.exponential(5, (rows, HORIZON)) - 5
     later[rng.random(later.shape) < 0.1] = np.nan
-    floats = (base, factors, np.empty((rows, 0)), np.empty((rows, 0, 0)), modes, later)
-    cluster = np.arange(rows) % clusters
-    return Cases(np.arange(rows), cluster, cluster, *(array.astype(np.float32) for array in floats))
+    base, factors, modes, later = (array.astype(np.float32) for array in (base, factors, modes, later))
+    hour, unused = np.arange(rows), np.empty((rows, 0), np.float32)
+    return Cases(
+        hour, hour % clusters, hour % clusters, base, factors, unused, Ahead(unused, hour, unused), modes, later
+    )
 
 
 FIT, TUNE, TEST = cases(900, 0), cases(300, 1), cases(600, 2)
