@@ -40,6 +40,10 @@ class MailSettings(Section):
     unsubscribe: Address | None = Field(None, description="Where people write to stop their mail. Unset: the sender.")
 
     @property
+    def domain(self) -> str:
+        return self.sender.rpartition("@")[2]
+
+    @property
     def stop_address(self) -> str:
         return self.unsubscribe or self.sender
 

@@ -36,7 +36,8 @@ class Change:
     level_since: datetime
     basis: Basis
     model_level: int | None  # what the rules said; None if a forecaster acted with no forecast at hand
-    expires_at: datetime  # when a forecaster's decision lapses; otherwise it is renewed before this, if it stands
+    expires_at: datetime  # when a forecaster's decision lapses, or the rules' warning is due to be renewed
+    measured_level: int = 0  # of the area's mean at the time; 0 if it was missing
     run_id: int | None = None
     # These describe `level`. They are empty at the end, and where the forecast says nothing of the level.
     onset: datetime | None = None  # no later than `at` if it has begun

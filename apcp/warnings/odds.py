@@ -66,7 +66,7 @@ def area_odds(recent: Floats, scenarios: Floats, standard: Standard, settings: W
     measured = measured[: known[-1] + 1] if fresh else np.array([NO_DATA])
     held, lately = measured[-settings.hold_hours :], measured[-BREAK_HOURS:]
     return Odds(
-        prospects=_prospects(_courses(recent, scenarios, standard, settings.hold_hours - 1), standard, settings),
+        prospects=_prospects(_courses(recent, scenarios, standard, settings.hold_hours), standard, settings),
         latest_level=int(measured[-1]),
         held_level=int(min(held[held != NO_DATA], default=NO_DATA)),
         highest_level=int(lately.max()) if lately.all() else NO_DATA,
@@ -84,8 +84,8 @@ def _courses(recent: Floats, scenarios: Floats, standard: Standard, lead_in: int
 
 
 def _prospects(courses: NDArray, standard: Standard, settings: WarningSettings) -> tuple[Prospect, ...]:
-    lead_in = settings.hold_hours - 1
-    held = _over_next(courses[: settings.look_ahead_hours + 2 * lead_in], settings.hold_hours, np.minimum)
+    lead_in = settings.hold_hours
+    held = _over_next(courses, settings.hold_hours, np.minimum)[: lead_in + settings.look_ahead_hours]
     dips = _over_next(courses, BREAK_HOURS, np.maximum)
     hours, highest = np.arange(len(courses))[:, None], held.max(axis=0)
     prospects = []

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 from apcp.settings.warnings import WarningSettings
 
 BASELINE_EDGES = (35, 75, 115, 150, 250)  # µg/m³
+MAILED_LEAD = 6  # hours: soon enough to be sure of, and late enough to act on
 
 
 def rise_matters(
@@ -19,3 +20,8 @@ def rise_matters(
     ratio = np.array([settings.rise_ratios_1h, settings.rise_ratios_3h])[slow, band]
     step = np.array([settings.rise_steps_1h, settings.rise_steps_3h])[slow, band]
     return np.subtract(expected, baseline) >= np.maximum(ratio * baseline, step)
+
+
+def is_worth_a_mail(level_now: int, level_expected: int, warning_level: int) -> bool:
+    """A rise that matters is mailed if it leads into a higher band, and to the brink of a warning or past it."""
+    return level_now < level_expected >= warning_level - 1

@@ -1,4 +1,4 @@
-"""Air quality standards: bands, rounding and the index. Each is a TOML file, shipped in `tables/` or an agency's own."""
+"""Air quality standards: bands, rounding and the index. Each is a TOML file, in `tables/` or an agency's own."""
 
 import math
 import tomllib

@@ -1,0 +1,52 @@
+"""A bulletin as the bytes of a mail: one body for all its readers, and a few headers for each."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from email.header import Header
+from email.message import EmailMessage
+from email.policy import SMTP
+from email.utils import format_datetime
+from urllib.parse import quote
+
+from apcp.bulletins.mail import Mail
+from apcp.settings.mail import MailSettings
+
+_SEVEN_BIT = SMTP.clone(cte_type="7bit")
+_FOLD = "\r\n "
+
+
+def shared_body(mail: Mail, settings: MailSettings, *, sender_name: str, date: datetime) -> bytes:
+    message = EmailMessage(_SEVEN_BIT)
+    message.set_content(mail.text)
+    if mail.html:
+        message.add_alternative(mail.html, subtype="html")
+        *_, html = message.iter_parts()
+        for key, image in mail.images.items():
+            html.add_related(image, "image", "png", cid=f"<{key}>", filename=f"{key}.png", disposition="inline")
+    headers = {
+        "From": f"{_words(sender_name, 'From', always_encoded=True)} <{settings.sender}>",
+        "Subject": _words(mail.subject, "Subject"),
+        "Date": format_datetime(date),
+        "List-Unsubscribe": f"<mailto:{quote(settings.stop_address, safe='@')}?subject=unsubscribe>",
+        "Auto-Submitted": "auto-generated",  # so that nobody's holiday reply answers it
+    }
+    return _lines(headers) + message.as_bytes()
+
+
+def addressed(body: bytes, address: str, message_id: str, follows: Sequence[str] = ()) -> bytes:
+    """`follows` are the Message-IDs of the thread so far."""
+    headers = {"To": address, "Message-ID": message_id}
+    if follows:
+        headers |= {"In-Reply-To": follows[-1], "References": _FOLD.join(follows)}
+    return _lines(headers) + body
+
+
+def _words(text: str, header: str, *, always_encoded: bool = False) -> str:
+    # EmailMessage would decode what looks like an encoded word, and so let a name bring in a line break.
+    text = " ".join(text.split())
+    plain = text.isascii() and text.isprintable() and "=?" not in text and not always_encoded
+    return Header(text, "ascii" if plain else "utf-8", header_name=header).encode(linesep="\r\n")
+
+
+def _lines(headers: dict[str, str]) -> bytes:
+    return "".join(f"{name}: {value}\r\n" for name, value in headers.items()).encode("ascii")

@@ -1,0 +1,95 @@
+"""`apcp subscribers`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from apcp.cli.terminal import print_table
+
+if TYPE_CHECKING:
+    from apcp.store.subscribers import Subscription
+
+app = typer.Typer()
+group = typer.Typer(no_args_is_help=True)
+app.add_typer(group, name="subscribers", help="Who gets which mail.")
+
+Address = Annotated[str, typer.Argument(metavar="ADDRESS")]
+Areas = Annotated[
+    list[str] | None, typer.Option("--area", metavar="NAME", help="May be repeated. Without it, every area.")
+]
+
+
+@group.command()
+def add(
+    address: Address,
+    area: Areas = None,
+    level: Annotated[int | None, typer.Option(help="The lowest level to hear of. By default, all.")] = None,
+    language: Annotated[str | None, typer.Option(metavar="CODE", help="en or zh. By default the area's.")] = None,
+    warnings: Annotated[bool, typer.Option(help="Warnings, and their end.")] = True,
+    rises: Annotated[bool, typer.Option(help="Alerts to a sharp rise that brings no warning.")] = True,
+    outlook: Annotated[bool, typer.Option(help="The daily outlook.")] = True,
+) -> None:
+    """Add a subscriber, or replace their choices for these areas."""
+    from apcp.jobs.service import Service
+    from apcp.jobs.subscribers import subscribe
+
+    kinds = {"warnings": warnings, "rises": rises, "outlook": outlook}
+    _show(subscribe(Service.from_environment(), address, area or (), lowest_level=level, language=language, **kinds))
+
+
+@group.command("import")
+def import_(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="CSV or Excel, or a bare address on each line.")],
+    encoding: Annotated[str, typer.Option(metavar="NAME", help="If the file's is not recognised.")] = "",
+) -> None:
+    """Add everyone in a file. Columns: email, and any of areas, level, language, warnings, rises, outlook."""
+    from apcp.jobs.service import Service
+    from apcp.jobs.subscribers import import_subscribers
+
+    imported = import_subscribers(Service.from_environment(), file, encoding)
+    addresses = {each.address for each in imported.subscriptions}
+    typer.echo(f"Imported {len(addresses):,} addresses, with {len(imported.subscriptions):,} subscriptions.")
+    if imported.unused_columns:
+        typer.echo(f"Columns not used: {', '.join(imported.unused_columns)}.")
+
+
+@group.command("list")
+def list_(
+    area: Annotated[str | None, typer.Option(metavar="NAME", help="Only those who get its mail.")] = None,
+) -> None:
+    """List subscribers and their choices."""
+    from apcp.jobs.service import Service
+    from apcp.store.areas import get_area
+    from apcp.store.subscribers import all_subscriptions
+
+    with Service.from_environment().reading() as conn:
+        found = all_subscriptions(conn, area=get_area(conn, area).name if area else None)
+    if found:
+        _show(found)
+    else:
+        typer.echo("There are no subscribers. Add one with `apcp subscribers add`.")
+
+
+@group.command()
+def remove(address: Address, area: Areas = None) -> None:
+    """Stop a subscriber's mail. Without --area, their address is erased."""
+    from apcp.jobs.service import Service
+    from apcp.jobs.subscribers import unsubscribe
+
+    unsubscribe(Service.from_environment(), address, area or ())
+    typer.echo(f"{address} gets no more mail{' for ' + ', '.join(area) if area else ''}.")
+
+
+def _show(subscriptions: "list[Subscription]") -> None:
+    rows = (
+        (
+            each.address,
+            each.area or "(every area)",
+            each.lowest_level or "any",
+            each.language or "(the area's)",
+            ", ".join(kind for kind in ("warnings", "rises", "outlook") if getattr(each, kind)),
+        )
+        for each in subscriptions
+    )
+    print_table(["Address", "Area", "Lowest level", "Language", "Mail"], rows)

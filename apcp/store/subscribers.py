@@ -1,0 +1,89 @@
+"""Who gets which mail. An address has one subscription an area, and may have one for all other areas."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from apcp.store.database import lock, metadata
+
+EVERY_AREA = ""
+
+subscribers = sa.Table(
+    "subscribers",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("address", sa.Text, nullable=False, unique=True),
+    sqlite_autoincrement=True,  # the id is part of Message-IDs, so it must not pass to someone else
+)
+subscriptions = sa.Table(
+    "subscriptions",
+    metadata,
+    sa.Column("subscriber_id", sa.Integer, sa.ForeignKey("subscribers.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("area", sa.Text, primary_key=True, index=True),
+    sa.Column("lowest_level", sa.SmallInteger),
+    sa.Column("language", sa.Text),
+    sa.Column("warnings", sa.Boolean, nullable=False),
+    sa.Column("rises", sa.Boolean, nullable=False),
+    sa.Column("outlook", sa.Boolean, nullable=False),
+)
+
+
+@dataclass(frozen=True)
+class Subscription:
+    address: str
+    area: str = EVERY_AREA
+    lowest_level: int | None = None  # of warnings and rise alerts; None takes them all
+    language: str | None = None  # None is the area's
+    warnings: bool = True
+    rises: bool = True
+    outlook: bool = True
+
+
+def save_subscriptions(conn: Connection, wanted: Sequence[Subscription]) -> None:
+    """Each replaces any for the same address and area. `wanted` holds no such pair twice."""
+    lock(conn, "subscribers")
+    by_address = sa.select(subscribers.c.address, subscribers.c.id)
+    known = dict(conn.execute(by_address).all())
+    if new := [address for address in dict.fromkeys(each.address for each in wanted) if address not in known]:
+        conn.execute(subscribers.insert(), [{"address": address} for address in new])
+    if old := [{"id": known[each.address], "of": each.area} for each in wanted if each.address in known]:
+        same = subscriptions.c.subscriber_id == sa.bindparam("id"), subscriptions.c.area == sa.bindparam("of")
+        conn.execute(subscriptions.delete().where(*same), old)
+    ids = dict(conn.execute(by_address).all())
+    conn.execute(subscriptions.insert(), [asdict(each) | {"subscriber_id": ids[each.address]} for each in wanted])
+
+
+def all_subscriptions(conn: Connection, address: str | None = None, area: str | None = None) -> list[Subscription]:
+    """Or only the address's, or only those that hold in the area."""
+    query = sa.select(subscribers.c.address, *(subscriptions.c[field.name] for field in fields(Subscription)[1:]))
+    query = query.join_from(subscribers, subscriptions).where(sa.true() if area is None else covers(area))
+    rows = conn.execute(query if address is None else query.where(subscribers.c.address == address))
+    return sorted((Subscription(*row) for row in rows), key=lambda each: (each.address, each.area))
+
+
+def count_subscribers(conn: Connection) -> int:
+    return conn.scalar(sa.select(sa.func.count()).select_from(subscribers)) or 0
+
+
+def remove_subscriber(conn: Connection, address: str) -> None:
+    """Forgets the address, with its subscriptions and the record of its mail."""
+    conn.execute(subscribers.delete().where(subscribers.c.address == address))
+
+
+def remove_subscription(conn: Connection, address: str, area: str) -> None:
+    conn.execute(
+        subscriptions.delete().where(subscriptions.c.subscriber_id == id_of(address), subscriptions.c.area == area)
+    )
+
+
+def id_of(address: str) -> sa.ScalarSelect[int]:
+    return sa.select(subscribers.c.id).where(subscribers.c.address == address).scalar_subquery()
+
+
+def covers(area: str) -> sa.ColumnElement[bool]:
+    """Picks each subscriber's one subscription that holds in the area."""
+    own = subscriptions.alias()
+    has_own = sa.exists().where(own.c.subscriber_id == subscriptions.c.subscriber_id, own.c.area == area)
+    return (subscriptions.c.area == area) | ((subscriptions.c.area == EVERY_AREA) & ~has_own)

@@ -1,0 +1,184 @@
+"""Every change of every warning, and its CAP message. Rows are only added; an area's newest is its state."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields
+from datetime import datetime
+from itertools import groupby, pairwise
+from typing import TYPE_CHECKING, Any
+from zoneinfo import ZoneInfo
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from apcp.area import WHOLE_AREA, Area
+from apcp.store.areas import areas
+from apcp.store.database import UtcDateTime, metadata
+from apcp.store.forecasts import rise_forecasts
+from apcp.warnings.change import NO_WARNING, Basis, Change, Kind
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+changes = sa.Table(
+    "warning_changes",
+    metadata,
+    sa.Column("area", sa.Text, primary_key=True),
+    sa.Column("mode", sa.Text, primary_key=True),
+    sa.Column("at", UtcDateTime, primary_key=True),
+    sa.Column("local_date", sa.Date, nullable=False),
+    sa.Column("standard", sa.Text, nullable=False),
+    sa.Column("episode_start", UtcDateTime, nullable=False),
+    sa.Column("step", sa.Integer, nullable=False),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("level", sa.SmallInteger, nullable=False),
+    sa.Column("level_name", sa.Text),
+    sa.Column("advice", sa.Text),
+    sa.Column("previous_level", sa.SmallInteger, nullable=False),
+    sa.Column("level_since", UtcDateTime, nullable=False),
+    sa.Column("basis", sa.Text, nullable=False),
+    sa.Column("model_level", sa.SmallInteger),
+    sa.Column("measured_level", sa.SmallInteger, nullable=False),
+    sa.Column("expires_at", UtcDateTime, nullable=False),
+    sa.Column("run_id", sa.Integer),  # no foreign key: old runs may be pruned, and warnings are kept
+    sa.Column("onset", UtcDateTime),
+    sa.Column("until", UtcDateTime),
+    sa.Column("chance", sa.Double),
+    sa.Column("peak", sa.Double),
+    sa.Column("where", sa.Text, nullable=False),  # a name on each line
+    sa.Column("causes", sa.Text, nullable=False),
+    sa.Column("who", sa.Text),
+    sa.Column("reason", sa.Text),
+)
+cap_messages = sa.Table(
+    "cap_messages",
+    metadata,
+    sa.Column("area", sa.Text, primary_key=True),
+    sa.Column("mode", sa.Text, primary_key=True),
+    sa.Column("at", UtcDateTime, primary_key=True),  # of its change
+    sa.Column("identifier", sa.Text, nullable=False, unique=True),
+    sa.Column("reference", sa.Text, nullable=False),
+    sa.Column("expires_at", UtcDateTime, nullable=False),
+    sa.Column("xml", sa.Text, nullable=False),
+    sa.Column("exported", sa.Boolean, nullable=False, index=True),
+)
+_CHANGES = sa.select(*(changes.c[field.name] for field in fields(Change)))
+
+
+@dataclass(frozen=True)
+class Rise:
+    baseline: float
+    expected: float
+    valid_at: datetime
+
+
+def add_change(conn: Connection, area: Area, change: Change, level_name: str | None, advice: str | None) -> None:
+    """The name and advice are kept as they stood, for the views."""
+    row = asdict(change) | {
+        "local_date": change.at.astimezone(ZoneInfo(area.timezone)).date(),
+        "level_name": level_name,
+        "advice": advice,
+        "where": "\n".join(change.where),
+        "causes": " ".join(change.causes),
+    }
+    conn.execute(changes.insert(), row)
+
+
+def latest_change(conn: Connection, area: str, mode: str = "live", at: datetime | None = None) -> Change | None:
+    """The named area's newest change, or its newest not after `at`. See `Change.stands`."""
+    query = _CHANGES.where(changes.c.area == area, changes.c.mode == mode).order_by(changes.c.at.desc()).limit(1)
+    row = conn.execute(query if at is None else query.where(changes.c.at <= at)).first()
+    return None if row is None else _change(row)
+
+
+def active(conn: Connection, mode: str = "live") -> dict[str, Change]:
+    """The warnings that stand, by area."""
+    later = changes.alias()
+    newest = sa.select(sa.func.max(later.c.at)).where(later.c.area == areas.c.name, later.c.mode == mode)
+    query = _CHANGES.join_from(areas, changes, changes.c.area == areas.c.name).where(
+        changes.c.mode == mode, changes.c.at == newest.correlate(areas).scalar_subquery(), changes.c.level != NO_WARNING
+    )
+    return {row.area: _change(row) for row in conn.execute(query)}
+
+
+def history(conn: Connection, area: str | None = None, mode: str = "live", limit: int = 100) -> list[Change]:
+    """Newest first."""
+    query = _CHANGES.where(changes.c.mode == mode).order_by(changes.c.at.desc(), changes.c.area).limit(limit)
+    return [_change(row) for row in conn.execute(query if area is None else query.where(changes.c.area == area))]
+
+
+def spans(conn: Connection, mode: str | None = None) -> "pd.DataFrame":
+    """Each stretch at one level, by the times that it was published. `ended_at` is missing while it lasts."""
+    import pandas as pd
+
+    query = sa.select(*changes.c["area", "mode", "level", "at", "kind", "expires_at"]).order_by(*changes.primary_key)
+    query = query if mode is None else query.where(changes.c.mode == mode)
+    rows: list[list[Any]] = []
+    for _, steps in groupby(conn.execute(query), lambda step: (step.area, step.mode)):
+        for before, step in pairwise([None, *steps]):
+            assert step
+            if step.kind == Kind.UPDATED:
+                continue
+            if before and before.level != NO_WARNING:
+                # A warning that is followed by a new one, with no end between them, is where a replay stopped.
+                rows[-1][-1] = min(step.at, before.expires_at) if step.kind == Kind.ISSUED else step.at
+            if step.level != NO_WARNING:
+                rows.append([step.area, step.mode, step.level, step.at, None])
+    frame = pd.DataFrame(rows, columns=["area", "mode", "level", "started_at", "ended_at"])
+    return frame.astype(dict.fromkeys(["started_at", "ended_at"], "datetime64[us, UTC]"))
+
+
+def area_rise(conn: Connection, run_id: int, lead: int) -> Rise | None:
+    """The run's call of a rise in the area's mean, if it made one and the rise matters."""
+    rises = rise_forecasts.c
+    query = sa.select(rises.baseline, rises.pm25, rises.valid_at).where(
+        rises.run_id == run_id, rises.station == WHOLE_AREA, rises.lead == lead, rises.called, rises.matters
+    )
+    row = conn.execute(query).first()
+    return None if row is None else Rise(*row)
+
+
+def has_cap(conn: Connection, change: Change) -> bool:
+    return (
+        conn.scalar(sa.select(cap_messages.c.at).where(*_caps_of(change), cap_messages.c.at == change.at)) is not None
+    )
+
+
+def earlier_caps(conn: Connection, change: Change) -> list[tuple[str, datetime]]:
+    """How to cite each earlier message of the episode, and when it expires. Oldest first."""
+    query = sa.select(cap_messages.c.reference, cap_messages.c.expires_at).order_by(cap_messages.c.at)
+    within = cap_messages.c.at >= change.episode_start, cap_messages.c.at < change.at
+    return [(reference, expires) for reference, expires in conn.execute(query.where(*_caps_of(change), *within))]
+
+
+def add_cap(
+    conn: Connection, change: Change, *, identifier: str, reference: str, expires_at: datetime, xml: str
+) -> None:
+    message = {"identifier": identifier, "reference": reference, "expires_at": expires_at, "xml": xml}
+    conn.execute(
+        cap_messages.insert(), {"area": change.area, "mode": change.mode, "at": change.at, "exported": False} | message
+    )
+
+
+def unexported_caps(conn: Connection, modes: Sequence[str]) -> list[tuple[str, str, str]]:
+    """Mode, identifier and XML."""
+    query = sa.select(cap_messages.c.mode, cap_messages.c.identifier, cap_messages.c.xml).order_by(cap_messages.c.at)
+    new = cap_messages.c.exported == sa.false(), cap_messages.c.mode.in_(modes)
+    return [tuple(row) for row in conn.execute(query.where(*new))]
+
+
+def mark_exported(conn: Connection, identifier: str) -> None:
+    conn.execute(cap_messages.update().where(cap_messages.c.identifier == identifier).values(exported=True))
+
+
+def _caps_of(change: Change) -> tuple[sa.ColumnElement[bool], ...]:
+    return cap_messages.c.area == change.area, cap_messages.c.mode == change.mode
+
+
+def _change(row: sa.Row) -> Change:
+    parsed: dict[str, Any] = {
+        "kind": Kind(row.kind),
+        "basis": Basis(row.basis),
+        "where": tuple(row.where.splitlines()),
+        "causes": tuple(row.causes.split()),
+    }
+    return Change(**row._asdict() | parsed)
