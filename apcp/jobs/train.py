@@ -111,7 +111,7 @@ def _history(service: Service, area: Area, until: datetime | None) -> History:
         if not heard:
             raise InputError("There are no readings to learn from. Run `apcp backfill` or `apcp import observations`.")
         until = area.last_hour(min(max(heard), service.now(), until or datetime.max.replace(tzinfo=UTC)))
-        since = until - timedelta(days=365.25 * settings.training_years)
+        since = until - timedelta(days=365.25 * min(settings.training_years, 100))
         return load_history(conn, area, since=since, until=until, cutoff=settings.cutoff)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -28,9 +29,10 @@ def load_settings(home: Path | None = None) -> Settings:
         raise InputError(f"{path}: {error}. Text needs quotes, and each setting may stand once.") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8. Save it as UTF-8.") from None
+    for name, value in _environment().items():
+        both_tables = isinstance(value, dict) and isinstance(written.get(name), dict)
+        written[name] = written[name] | value if both_tables else value
     with explained(str(path)):
-        for name, value in EnvSettingsSource(Settings)().items():
-            written[name] = written[name] | value if isinstance(written.get(name), dict) else value
         return Settings(**{**written, "home": home})
 
 
@@ -41,8 +43,21 @@ def explained(source: str) -> Iterator[None]:
         yield
     except ValidationError as error:
         raise InputError("\n".join(_explain(fault, source) for fault in error.errors())) from None
+
+
+def _environment() -> dict[str, Any]:
+    variables = {variable_name(name): field for name, field in setting_fields().items()}
+    # Unnoticed, APCP_MAIL_HOST would send every warning to a folder.
+    for name in sorted(name for name in os.environ.keys() - variables.keys() if name.startswith("APCP_")):
+        if close := get_close_matches(name, variables, n=1, cutoff=0.92):
+            raise InputError(f"{name} is not a setting. Did you mean {close[0]}?")
+    try:
+        return EnvSettingsSource(Settings)()
     except SettingsError as error:
-        raise InputError(f"An APCP_ variable cannot be read: {error}. Write lists and tables as JSON.") from None
+        lists = [
+            name for name, field in variables.items() if name in os.environ and isinstance(field.default, tuple | dict)
+        ]
+        raise InputError(f'{" or ".join(lists) or error}: write a list or table as JSON, as in ["a", "b"].') from None
 
 
 def _explain(fault: ErrorDetails, source: str) -> str:
