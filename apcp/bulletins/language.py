@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from babel import Locale, dates, lists, units
+from babel import Locale, UnknownLocaleError, dates, lists, units
 
 from apcp.bulletins.rendering import TEMPLATES
 from apcp.errors import InputError
@@ -28,7 +28,11 @@ def words(code: str, overrides: Path | None = None, timezone: str = "UTC") -> "W
     paths = [folder / f"{name}.toml" for name in ("en", code) for folder in _folders(overrides)]
     found = [phrases(path, path.stat().st_mtime_ns) for path in paths if path.exists()]
     merged = {key: text for part in found for key, text in part.items()}
-    return Words(code, merged, Locale.parse(merged["language.tag"], sep="-"), ZoneInfo(timezone))
+    try:
+        locale = Locale.parse(merged["language.tag"], sep="-")
+    except (ValueError, UnknownLocaleError):
+        raise InputError(f'language.tag in languages/{code}.toml is not a known tag such as "pt-BR".') from None
+    return Words(code, merged, locale, ZoneInfo(timezone))
 
 
 @cache
@@ -51,7 +55,13 @@ class Words:
     zone: ZoneInfo
 
     def __call__(self, key: str, /, **blanks: object) -> str:
-        return self.phrases[key].format(**blanks)
+        try:
+            return self.phrases[key].format(**blanks)
+        except (LookupError, ValueError, AttributeError):
+            raise InputError(
+                f"The phrase {key} in languages/{self.code}.toml is missing, or is not text with only these in braces: "
+                f"{', '.join(blanks) or 'nothing'}."
+            ) from None
 
     def of(self, translations: Mapping[str, str]) -> str:
         """A standard's name or advice. The language's file can translate the English of one that lacks it."""

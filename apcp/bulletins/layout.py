@@ -23,9 +23,7 @@ def mail(story: Story, situation: Situation, t: Words, letterhead: Letterhead, s
     if letterhead.logo:
         images["logo"] = letterhead.logo.png
     # Many mail programs drop style sheets, so the rules go onto the elements.
-    html = css_inline.inline(
-        templates.get_template("mail/bulletin.html").render(context), load_remote_stylesheets=False
-    )
+    html = css_inline.inline(templates.get_template("mail/bulletin.html").render(context))
     return Mail(story.subject, templates.get_template("mail/bulletin.txt").render(context), html, images)
 
 

@@ -8,11 +8,11 @@ from apcp.bulletins.language import Words
 from apcp.bulletins.situation import AreaForecast, Situation
 from apcp.forecast.result import Note
 from apcp.warnings.change import Basis, Change, Kind
+from apcp.warnings.rises import MAILED_LEAD
 from apcp.warnings.standards import NO_DATA, Band, Tier
 from apcp.warnings.tiers import tier_of
 
 MOST_CAUSES = 3
-RISE_ALERT_LEAD = 6
 SLIGHT_EFFECT = 0.5  # µg/m³: a driver below this rounds to nothing
 
 
@@ -78,7 +78,7 @@ def warning_story(change: Change, situation: Situation, t: Words) -> Story:
 
 def rise_story(change: Change | None, situation: Situation, t: Words) -> Story:
     assert situation.forecast
-    rise = min(situation.forecast.rises, key=lambda rise: (rise.station is not None, rise.lead != RISE_ALERT_LEAD))
+    rise = min(situation.forecast.rises, key=lambda rise: (rise.station is not None, rise.lead != MAILED_LEAD))
     band = situation.standard.band(int(situation.standard.level_of(rise.expected)))
     blanks = {
         "area": situation.area.name,
