@@ -11,8 +11,6 @@ app = typer.Typer()
 sources = typer.Typer(no_args_is_help=True, help="The live feeds.")
 app.add_typer(sources, name="sources")
 
-_FEEDS = "cnemc, airnow, openaq or open-meteo"
-
 
 # Unknown options are let through, or a southern latitude would be taken for one.
 @app.command(context_settings={"ignore_unknown_options": True})
@@ -23,7 +21,9 @@ def discover(
     ] = None,
     name: Annotated[str | None, typer.Option(help="The area's name. An existing area gains the stations.")] = None,
     radius: Annotated[float | None, typer.Option(min=0.1, max=500, help="In km. Default: 25.")] = None,
-    feed: Annotated[str | None, typer.Option(help=f"Ask only this one: {_FEEDS}.")] = None,
+    feed: Annotated[
+        str | None, typer.Option(help="Ask only this one, such as openaq. open-meteo adds only weather.")
+    ] = None,
     low_cost: Annotated[bool, typer.Option("--low-cost", help="Take OpenAQ's low-cost sensors too.")] = False,
     weather: Annotated[bool, typer.Option(help="Read the area's weather from Open-Meteo.")] = True,
     timezone: Annotated[str | None, typer.Option(help="Default: the place's own.")] = None,
@@ -127,7 +127,7 @@ def list_links(area: Annotated[str | None, typer.Option(help="Default: every are
 @sources.command()
 def unlink(
     area: str,
-    feed: Annotated[str | None, typer.Option(help=f"Only this one: {_FEEDS}.")] = None,
+    feed: Annotated[str | None, typer.Option(help="Only this one, such as open-meteo.")] = None,
 ) -> None:
     """Stop reading an area from its feeds. Its stations and readings stay."""
     from apcp.jobs import sources as jobs

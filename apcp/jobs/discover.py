@@ -22,7 +22,7 @@ from apcp.sources.feeds.open_meteo import OpenMeteo
 from apcp.sources.feeds.place import Place, centre, parse_point
 from apcp.store.areas import all_areas, all_stations, save_area, save_stations
 from apcp.store.database import lock
-from apcp.store.feeds import links, save_links
+from apcp.store.feeds import links, places, save_links, save_place
 from apcp.store.observations import area_key
 from apcp.warnings.standards import standard
 
@@ -57,18 +57,17 @@ class _Known:
     areas: dict[str, Area]  # by name in lower case
     stations: dict[str, Station]
     links: dict[str, Link]  # by station
+    places: dict[str, Place]  # by area
 
     def place_of(self, area: Area) -> Place | None:
-        """Takes in all of its stations."""
+        """As it was searched before, or for an area from files, the circle that its stations span."""
+        if area.name in self.places:
+            return replace(self.places[area.name], name=area.name)
         points = [(each.latitude, each.longitude) for each in self.stations.values() if each.area == area.name]
-        if weather := self.links.get(area_key(area.name)):
-            place = Place(weather.details["latitude"], weather.details["longitude"])
-        elif (middle := centre(points)) is None:
+        if (middle := centre(points)) is None:
             return None
-        else:
-            place = middle
-        farthest = max((place.km_to(*point) for point in points if None not in point), default=0)
-        return replace(place, name=area.name, timezone=area.timezone, radius_km=max(place.radius_km, farthest + 1))
+        farthest = max(middle.km_to(*point) for point in points if None not in point)
+        return replace(middle, name=area.name, radius_km=farthest + 1)
 
 
 def discover(
@@ -78,7 +77,9 @@ def discover(
     _check(service, options)
     known = _load(service)
     place = _locate(service, one_line(where), options, known)
-    place = replace(place, radius_km=options.radius_km or place.radius_km, low_cost=options.low_cost)
+    place = replace(place, low_cost=options.low_cost or place.low_cost)
+    if options.radius_km:
+        place = replace(place, radius_km=options.radius_km, whole_city=False)
     sites, notes = _search(service, place, options, progress)
     name = one_line(options.name) or place.name or mode([site.city for site in sites if site.city] or [""])
     if not name:
@@ -101,7 +102,7 @@ def discover_china(service: Service, options: Options) -> list[Discovery]:
         cities = Cnemc(service.settings.feeds).cities(service.now())
     for name, sites in cities.items():
         if name and (place := centre((site.latitude, site.longitude) for site in sites)):
-            found.append(_discovery(service, known, name, place, sites, options, []))
+            found.append(_discovery(service, known, name, replace(place, whole_city=True), sites, options, []))
     if not cities:
         raise UnavailableError("CNEMC lists no live station. Try again later, or run `apcp sources check`.")
     found = [city for city in found if any(match.link for match in city.matches)]
@@ -133,6 +134,7 @@ def _load(service: Service) -> _Known:
             {area.name.casefold(): area for area in all_areas(conn)},
             {station.id: station for station in all_stations(conn)},
             {link.station: link for link in links(conn)},
+            places(conn),
         )
 
 
@@ -148,7 +150,7 @@ def _locate(service: Service, where: str, options: Options, known: _Known) -> Pl
             city = city or geocoding.find_city(service.settings.feeds, where)
     except UnavailableError as error:
         raise UnavailableError(f'"{where}" could not be looked up: {error} Try again, or give coordinates.') from None
-    return replace(city, whole_city=options.radius_km is None)
+    return replace(city, whole_city=True)
 
 
 def _search(service: Service, place: Place, options: Options, progress: Progress) -> tuple[list[Site], list[str]]:
@@ -226,5 +228,8 @@ def _save(service: Service, found: Sequence[Discovery], known: _Known, options: 
         lock(conn, RECORD_LOCK)
         for each in found:
             save_area(conn, each.area)
+            # A second place that only adds stations to an area does not move it.
+            if each.area.name.casefold() not in known.areas or each.place.name == each.area.name:
+                save_place(conn, each.area.name, each.place)
         save_stations(conn, [match.station for match in matches])
         save_links(conn, new_links)

@@ -8,7 +8,7 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from apcp.area import VARIABLES
-from apcp.jobs.imports import store_readings, store_weather_forecasts
+from apcp.jobs.imports import RECORD_LOCK, store_readings, store_weather_forecasts
 from apcp.jobs.service import Service
 from apcp.sources.feeds import progress
 from apcp.sources.feeds.catalogue import FEEDS
@@ -18,6 +18,7 @@ from apcp.sources.feeds.link import Link
 from apcp.sources.feeds.tidying import newest_hours, tidy_rows
 from apcp.store import feeds as store
 from apcp.store.areas import get_area
+from apcp.store.database import lock
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ def store_history(conn: Connection, feed: Feed, outcomes: Sequence[Outcome], *, 
 
 
 def _store(conn: Connection, feed: Feed, rows: pd.DataFrame, now: datetime) -> Stored:
+    lock(conn, RECORD_LOCK)
     is_forecast, hours = rows["issued_at"].notna(), 0
     for (live, delay), part in rows[~is_forecast].groupby(["live", "delay"]):
         readings = part.groupby(["station", "time"], as_index=False)[list(VARIABLES)].first()
@@ -74,5 +76,7 @@ def _store(conn: Connection, feed: Feed, rows: pd.DataFrame, now: datetime) -> S
             conn, readings, source=feed.title, now=now, live=live, delay=timedelta(minutes=int(delay))
         )
         hours += summary.added + summary.revised
+    if not is_forecast.any():
+        return Stored(hours)
     forecasts = store_weather_forecasts(conn, rows[is_forecast].drop(columns="station"), source=feed.title, now=now)
     return Stored(hours, forecasts.added)

@@ -7,6 +7,7 @@ from itertools import islice
 
 from apcp.errors import InputError
 from apcp.jobs.feeds import feeds_in_use
+from apcp.jobs.imports import RECORD_LOCK
 from apcp.jobs.service import Service
 from apcp.sources.feeds.catalogue import FEEDS
 from apcp.sources.feeds.fetching import Outcome, fetch_together
@@ -15,6 +16,7 @@ from apcp.sources.feeds.progress import staleness
 from apcp.sources.feeds.tidying import newest_hours, tidy_rows
 from apcp.store import feeds as store
 from apcp.store.areas import get_area
+from apcp.store.database import lock
 
 _FEW = 4
 
@@ -53,6 +55,7 @@ def check_feeds(service: Service) -> list[Check]:
 def unlink(service: Service, area_name: str, feed: str | None = None) -> None:
     """Stops reading the area from one feed or all. What was read stays."""
     with service.transaction() as conn:
+        lock(conn, RECORD_LOCK)
         links = [link for link in store.links(conn, get_area(conn, area_name).name) if feed in (None, link.feed)]
         if not links:
             raise InputError(f"{area_name} is not read from {feed or 'any feed'}. `apcp sources list` shows what is.")

@@ -25,6 +25,9 @@ class FeedSettings(Section):
         None, ge=0, le=2880, description="How late OpenAQ's readings usually are. Unset, `apcp discover` measures it."
     )
     cnemc_url: BaseUrl = Field("https://air.cnemc.cn:18007", description="China's national network.")
+    cnemc_ca_bundle: Path | None = Field(
+        None, description="The full path of a PEM file, if CNEMC's certificate is from an authority not trusted here."
+    )
     cnemc_history_url: BaseUrl = Field("https://quotsoft.net/air/data", description="A mirror of its daily files.")
     airnow_url: BaseUrl = Field("https://files.airnowtech.org/airnow", description="AirNow's hourly files.")
     open_meteo_key: SecretStr | None = Field(
@@ -39,7 +42,6 @@ class FeedSettings(Section):
     open_meteo_geocoding_url: BaseUrl = Field(
         "https://geocoding-api.open-meteo.com/v1", description="Finds a city by its name."
     )
-    ca_bundle: Path | None = Field(None, description="Certificates to trust instead of the usual ones, as a PEM file.")
     timeout_seconds: float = Field(20, gt=0, le=600, description="How long a feed may stay silent in one request.")
     ingest_seconds: float = Field(
         120, gt=0, le=1500, description="The hourly job waits this long for the feeds, then goes on with what came."

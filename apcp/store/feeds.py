@@ -1,4 +1,7 @@
-"""Which feed each station is read from, how far that has come, and how the feeds are doing."""
+"""Which feed each station is read from, how far that has come, and how the feeds are doing.
+
+Writers hold the lock of the record, as these tables must agree with it.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
@@ -9,8 +12,9 @@ from sqlalchemy import Connection
 
 from apcp.area import WHOLE_AREA
 from apcp.sources.feeds.link import Link
+from apcp.sources.feeds.place import Place
 from apcp.store.areas import areas, stations
-from apcp.store.database import UtcDateTime, lock, metadata
+from apcp.store.database import UtcDateTime, metadata
 
 StationDay = tuple[str, date]  # the day is one of the feed's own calendar
 
@@ -29,6 +33,13 @@ feed_links = sa.Table(
     sa.Column("read_at", UtcDateTime),
     sa.Column("newest", UtcDateTime),
     sa.Column("error", sa.Text),
+)
+
+feed_places = sa.Table(
+    "feed_places",
+    metadata,
+    sa.Column("area", sa.Text, primary_key=True),
+    sa.Column("place", sa.JSON, nullable=False),
 )
 
 feed_days = sa.Table(
@@ -82,9 +93,18 @@ def remove_links(conn: Connection, gone: Sequence[Link]) -> None:
     conn.execute(feed_links.delete().where(feed_links.c.station.in_([link.station for link in gone])))
 
 
+def places(conn: Connection) -> dict[str, Place]:
+    """Where each area's stations were looked for."""
+    return {area: Place(**place) for area, place in conn.execute(sa.select(feed_places))}
+
+
+def save_place(conn: Connection, area_name: str, place: Place) -> None:
+    conn.execute(feed_places.delete().where(feed_places.c.area == area_name))
+    conn.execute(feed_places.insert(), {"area": area_name, "place": asdict(place)})
+
+
 def record_reads(conn: Connection, read: Sequence[Link]) -> None:
     """Saves how far the links have come. One that was removed or moved to another feed meanwhile is left so."""
-    lock(conn, "feeds")
     same = feed_links.c.station == sa.bindparam("of"), feed_links.c.feed == sa.bindparam("through")
     states = [
         {"of": link.station, "through": link.feed, "read_at": link.read_at, "newest": link.newest, "error": link.error}
@@ -101,14 +121,12 @@ def days_fetched(conn: Connection, first: date, last: date) -> set[StationDay]:
 def record_days(conn: Connection, days: Collection[StationDay]) -> None:
     if not days:
         return
-    lock(conn, "feeds")
     dates = [day for _, day in days]
     if new := set(days) - days_fetched(conn, min(dates), max(dates)):
         conn.execute(feed_days.insert(), [{"station": station, "day": day} for station, day in new])
 
 
 def record_health(conn: Connection, state: FeedHealth) -> None:
-    lock(conn, "feeds")
     conn.execute(health.delete().where(health.c.feed == state.feed))
     conn.execute(health.insert(), asdict(state))
 

@@ -90,10 +90,22 @@ def test_a_renamed_or_renumbered_station_keeps_its_id(fed, feeds):
     assert (len(areas), stations["1001A"].name, sources["1003A"]) == (1, "西城万寿西宫", ("cnemc", "3281A"))
 
 
+@pytest.mark.parametrize(("first", "gained"), [(Options(), ["3001A"]), (Options(radius_km=8), [])])
+def test_discovering_again_searches_as_before_and_takes_in_no_neighbour(fed, feeds, first, gained):
+    discover(fed, "Beijing", first)
+    feeds.monitors += [
+        Monitor("cnemc", "3001A", "新站", 39.8, 116.5, "北京市"),
+        Monitor("cnemc", "3002A", "邻站", 39.7, 116.6, "廊坊市"),
+    ]
+    assert [
+        match.station.id for match in discover(fed, "Beijing", Options()).matches if match.outcome == "added"
+    ] == gained
+
+
 def test_an_area_from_files_keeps_its_ids_and_names_when_linked(fed):
     dongsi = Station("Dongsi", "Dongsi", "Capital", 39.9295, 116.4204)
     from_files(fed, dongsi, Station("1001A", "West", "Capital"))
-    discover(fed, "Capital", Options())
+    discover(fed, "Capital", Options(radius_km=10))
     _, stations, sources = held(fed)
     assert stations == {"Dongsi": dongsi, "1001A": Station("1001A", "West", "Capital", 39.88, 116.36)}
     assert sources["Dongsi"] == ("cnemc", "1003A")

@@ -108,7 +108,7 @@ def test_a_country_is_read_by_the_hour_and_not_by_the_station(fed, feeds, clock)
     feeds.requests.clear()
     clock.advance(hours=3)
     assert ingest(fed) == []
-    assert (len(feeds.asked("cnemc")), len(feeds.asked("open_meteo"))) == (15, 1)
+    assert (len(feeds.asked("cnemc")), len(feeds.asked("open_meteo"))) == (13 + 3, 1)  # the window, and the new hours
     assert_whole(fed, "2044A", feeds["2044A"], END - 60 * HOUR)
 
 

@@ -24,7 +24,7 @@ class _Fault:
 class FeedServer:
     """Serves `monitors` as they stand at `clock()`. `requests` lists each path with its query and form."""
 
-    def __init__(self, monitors, clock):
+    def __init__(self, monitors, clock, tls=None):
         self.monitors = monitors
         self.services = Services(monitors, clock)
         self.requests = []
@@ -32,8 +32,12 @@ class FeedServer:
         self._closing = Event()
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._http.feeds = self
+        if tls:
+            self._http.socket = tls.wrap_socket(self._http.socket, server_side=True)
         names = (name for name in FeedSettings.model_fields if name.endswith("_url"))
-        self.urls = {name: f"http://127.0.0.1:{self._http.server_port}/{name}" for name in names}
+        self.urls = {
+            name: f"{'https' if tls else 'http'}://127.0.0.1:{self._http.server_port}/{name}" for name in names
+        }
         self.settings = self.urls | {"openaq_key": OPENAQ_KEY}
 
     def __getitem__(self, key):

@@ -1,11 +1,11 @@
 """AirNow: one file for each hour, with every site in it."""
 
-import io
+import csv
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 
 import pandas as pd
 
@@ -34,9 +34,8 @@ class AirNow:
         # Several files, because agencies report into the newest ones at their own pace.
         if not (newest := list(islice((table for table in tables if table is not None), 3))):
             raise FeedError("There is no file for any of the last 12 hours. Check feeds.airnow_url and the clock.")
-        rows = pd.concat(newest, ignore_index=True)
-        rows = rows[(rows["Status"] == "Active") & measured(rows["PM25"], "pm25", "UG/M3").notna()]
-        sites = map(self._site, rows.drop_duplicates("AQSID").to_dict("records"))
+        live = {row["AQSID"]: row for rows in newest[::-1] for row in rows if row["Status"] == "Active" and row["PM25"]}
+        sites = map(self._site, live.values())
         return [site for site in sites if place.takes_in(site.latitude, site.longitude)]
 
     def recent(self, links: Sequence[Link], since: datetime, now: datetime) -> Iterator[Piece]:
@@ -48,30 +47,30 @@ class AirNow:
             starts = list(pd.date_range(day, periods=24, freq="h", tz="UTC"))
             yield Piece(str(day), links, partial(self._readings, links, starts), [day])
 
-    def _table(self, start: datetime) -> pd.DataFrame | None:
+    def _table(self, start: datetime) -> list[dict] | None:
         body = self._client.file(f"{self._url}/{start:%Y/%Y%m%d/HourlyAQObs_%Y%m%d%H}.dat")
         if body is None:
             return None
-        table = pd.read_csv(
-            io.BytesIO(body), dtype=str, na_filter=False, encoding_errors="replace", on_bad_lines="skip"
-        )
-        if "AQSID" not in table:
-            raise FeedError(f"The reply is not an AirNow file: it begins “{one_line(table.columns[0])[:80]}”.")
-        return table
+        lines = body.decode("utf-8-sig", "replace").splitlines()
+        header = next(csv.reader(lines[:1]), [])
+        if "AQSID" not in header:
+            raise FeedError(f"The reply is not an AirNow file: it begins “{one_line(' '.join(header))[:80]}”.")
+        # Line by line, so that a stray quote cannot swallow the sites after it.
+        rows = (next(csv.reader([line])) for line in lines[1:] if line)
+        return [dict(zip(header, cells, strict=True)) for cells in rows if len(cells) == len(header)]
 
     def _readings(self, links: Sequence[Link], starts: Sequence[datetime]) -> pd.DataFrame | None:
-        keys = [link.key for link in links]
-        if not (ours := [table[table["AQSID"].isin(keys)] for table in map(self._table, starts) if table is not None]):
+        keys = {link.key for link in links}
+        tables = (table for table in map(self._table, starts) if table is not None)
+        if not (ours := [[row for row in table if row["AQSID"] in keys] for table in tables]):
             return None
-        rows = pd.concat(ours, ignore_index=True)
-        # Already UTC, whatever GMTOffset says, and labelled by the hour's start.
-        label = rows["ValidDate"].str.replace(r"/(\d\d)$", r"/20\1", regex=True) + " " + rows["ValidTime"]
-        start = pd.to_datetime(label, format="%m/%d/%Y %H:%M", utc=True, errors="coerce")
-        readings = pd.DataFrame({"key": rows["AQSID"], "time": start + HOUR})
+        rows = list(chain(*ours))
+        readings = pd.DataFrame({"key": [row["AQSID"] for row in rows], "time": [_hour_end(row) for row in rows]})
         for variable, column in _COLUMNS.items():
-            for unit, values in rows[column].groupby(rows[f"{column}_Unit"]):
+            for unit in {row[f"{column}_Unit"] for row in rows if row[column]}:
+                values = pd.Series({n: row[column] for n, row in enumerate(rows) if row[f"{column}_Unit"] == unit})
                 with suppress(InputError):  # an unknown unit costs one site's value, not the file
-                    readings.loc[values.index, variable] = measured(values, variable, str(unit))
+                    readings.loc[values.index, variable] = measured(values, variable, unit)
         return readings
 
     def _site(self, row: dict) -> Site:
@@ -85,3 +84,11 @@ class AirNow:
 def _starts(since: datetime, now: datetime) -> list[datetime]:
     """Of the hours that ended after `since` and are over, the newest first."""
     return list(pd.date_range(pd.Timestamp(since).floor("h"), now - HOUR, freq="h"))[::-1]
+
+
+def _hour_end(row: dict) -> datetime | None:
+    """The label is the hour's start, and is in UTC whatever GMTOffset says."""
+    for year in ("%Y", "%y"):
+        with suppress(ValueError):
+            return datetime.strptime(f"{row['ValidDate']} {row['ValidTime']}Z", f"%m/%d/{year} %H:%M%z") + HOUR
+    return None

@@ -6,6 +6,8 @@ import re
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from ssl import SSLCertVerificationError
 from time import monotonic, sleep
 from typing import Any
 from urllib.parse import urlsplit
@@ -59,11 +61,12 @@ class Client:
         quotas: Sequence[Quota] = (),
         key: SecretStr | None = None,
         key_header: str | None = None,
+        ca_bundle: Path | None = None,
         wait_when_limited: Callable[[Mapping[str, str], str], float] = _wait_in_headers,
     ) -> None:
         """The key goes in `key_header`, or else in the query as `apikey`."""
         self._timeout, self._quotas, self._wait_when_limited = settings.timeout_seconds, quotas, wait_when_limited
-        self._verify = str(settings.ca_bundle) if settings.ca_bundle else True
+        self._verify = str(ca_bundle.expanduser()) if ca_bundle else True
         self._key = key.get_secret_value().strip() if key else ""
         self._spent: deque[tuple[float, float]] = deque()  # when, and how many calls
         self._quiet_until = 0.0
@@ -168,10 +171,12 @@ class Client:
             raise NoAnswerError(f"{host} {self._cause(error)}") from None
 
     def _cause(self, error: BaseException) -> str:
-        if isinstance(error, requests.exceptions.SSLError):
-            return "has a certificate that is not trusted. If it should be, set feeds.ca_bundle."
         while earlier := error.__cause__ or error.__context__:
             error = earlier
+        if isinstance(error, SSLCertVerificationError):
+            return f"has a certificate that is not trusted ({error.verify_message})."
+        if isinstance(self._verify, str) and not Path(self._verify).is_file():
+            return f"cannot be checked, as the certificate file {self._verify} is not there."
         if isinstance(error, TimeoutError):
             return f"did not answer within {self._timeout:g} s."
         return f"could not be read ({getattr(error, 'strerror', None) or type(error).__name__})."

@@ -40,7 +40,8 @@ class Cnemc:
 
     def __init__(self, settings: FeedSettings) -> None:
         self._url, self._history_url = settings.cnemc_url, settings.cnemc_history_url
-        self._client = Client(settings, quotas=_POLITE)
+        self._client = Client(settings, quotas=_POLITE, ca_bundle=settings.cnemc_ca_bundle)
+        self._mirror = Client(settings, quotas=_POLITE)
 
     def find(self, place: Place, now: datetime) -> list[Site]:
         if place.country not in (None, "CN") or not (18 < place.latitude < 54 and 73 < place.longitude < 136):
@@ -107,7 +108,7 @@ class Cnemc:
         return pd.DataFrame([row for row in reply if isinstance(row, dict)], columns=fields).astype(str).fillna("")
 
     def _daily_file(self, links: Sequence[Link], day: date) -> pd.DataFrame | None:
-        body = self._client.file(f"{self._history_url}/china_sites_{day:%Y%m%d}.csv")
+        body = self._mirror.file(f"{self._history_url}/china_sites_{day:%Y%m%d}.csv")
         if body is None:
             return None
         wanted = {"date", "hour", "type", *(link.key for link in links)}

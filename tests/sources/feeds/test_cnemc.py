@@ -1,3 +1,5 @@
+import ssl
+import subprocess
 from datetime import UTC, date, datetime, timedelta
 
 import pandas as pd
@@ -5,13 +7,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from apcp.settings.feeds import FeedSettings
 from apcp.sources.feeds.client import FeedError
 from apcp.sources.feeds.cnemc import Cnemc
 from apcp.sources.feeds.link import Link
 from apcp.sources.feeds.place import Place
 from tests.support.clock import END
 from tests.support.feed_replies import Monitor, Reply
-from tests.support.feed_server import RUBBISH
+from tests.support.feed_server import RUBBISH, FeedServer
+from tests.support.machine import program
 
 pytest_plugins = ["tests.support.feed_fixtures"]
 
@@ -93,3 +97,24 @@ def test_it_is_not_asked_about_other_countries(feeds, feed_settings):
     for place in Place(28.65, 77.23, country="IN"), Place(33.45, -112.07):
         assert Cnemc(feed_settings).find(place, END) == []
     assert not feeds.requests
+
+
+def test_its_certificate_is_checked_and_an_own_authority_can_be_trusted(feeds, clock, tmp_path):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
+    openssl = program("openssl", how_to_get_it="Try `apt install openssl`.")
+    subprocess.run(
+        [openssl, *request.split(), "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate],
+        check=True,
+        capture_output=True,
+    )
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    with FeedServer(feeds.monitors, clock, tls) as server:
+        for bundle, words in [(None, "not trusted"), (tmp_path / "typo.pem", "typo.pem is not there")]:
+            with pytest.raises(FeedError, match=words):
+                Cnemc(FeedSettings(**server.settings, cnemc_ca_bundle=bundle)).cities(END)
+        assert list(Cnemc(FeedSettings(**server.settings, cnemc_ca_bundle=certificate)).cities(END)) == [
+            "北京市",
+            "天津市",
+        ]
