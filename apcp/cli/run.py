@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from apcp.area import Area
+from apcp.cli.mail import deliver_and_say
 from apcp.cli.terminal import parse_time, progress_bar, show_time
 
 if TYPE_CHECKING:
-    from apcp.jobs.service import Service
     from apcp.warnings.change import Change
 
 app = typer.Typer()
@@ -75,7 +75,7 @@ def run(
             typer.echo(f"  {describe_change(hour.change, hour.area, service.settings.home)}")
         if hour.report:
             typer.echo(f"  Report: {hour.report}")
-    _deliver(service)
+    deliver_and_say(service)
     raise_failures(failures)
 
 
@@ -103,14 +103,15 @@ def replay(
         )
     for name, done in results.items():
         source = "the fallback, as there is no model" if done.model_id is None else f"model {done.model_id}"
-        typer.echo(f"{name}: replayed {done.added:,} hours with {source}.")
-        if kept := done.hours - done.added:
-            typer.echo(f"  {kept:,} hours had been replayed before, and stay as they were.")
+        span = " to ".join(show_time(done.origins[at], done.area.timezone) for at in (0, -1))
+        typer.echo(f"{name}: replayed {len(done.origins):,} hours, {span}, with {source}.")
+        if kept := len(done.origins) - done.added:
+            typer.echo(f"  {kept:,} of them had been replayed before, and stay as they were.")
         for change in done.changes:
             typer.echo(f"  {describe_change(change, done.area, service.settings.home)}")
         if done.report:
             typer.echo(f"  Report: {done.report}")
-    _deliver(service, "replay")
+    deliver_and_say(service, "replay")
     raise_failures(failures)
 
 
@@ -121,16 +122,3 @@ def describe_change(change: "Change", area: Area, home: Path) -> str:
     if not change.stands:
         return line
     return f"{line}: level {change.level}, {standard(change.standard, home).band(change.level).name['en']}"
-
-
-def _deliver(service: "Service", mode: str | None = None) -> None:
-    from apcp.jobs.deliver import deliver
-
-    mail = deliver(service, mode)
-    counts = {
-        "sent": mail.sent,
-        f"written to {mail.folder}": mail.written,
-        "refused": mail.refused,
-        "waiting": mail.waiting,
-    }
-    typer.echo(f"Mail: {', '.join(f'{count:,} {what}' for what, count in counts.items() if count) or 'none was due'}.")

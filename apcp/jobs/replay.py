@@ -28,7 +28,7 @@ SERIES_AT_ONCE = 1500  # origins × stations in one transaction: under two secon
 class Replayed:
     area: Area
     model_id: int | None
-    hours: int = 0
+    origins: list[datetime] = field(default_factory=list)
     added: int = 0  # the other hours stood already, and were kept as they were
     changes: list[Change] = field(default_factory=list)
     report: Path | None = None  # of the last hour
@@ -49,21 +49,22 @@ def replay(
     progress(f"{area.name}: loading", 0)
     model = None if model_id is None else load_model(service, model_id)
     history = history_for(service, area, origins[0], origins[-1])
-    done, last = Replayed(area, model_id), None
+    done = Replayed(area, model_id)
     # A second try starts from the first hour again, because calibration learns along the way.
     made = forecasts(model, history, origins)
     while batch := list(islice(made, max(SERIES_AT_ONCE // len(history.stations), 1))):
-        done.hours += len(batch)
+        hours = [forecast.origin for forecast in batch]
+        done.origins += hours
         done.added += publish(service, batch, "replay", model_id)
-        store_features(service, history, pd.DatetimeIndex([forecast.origin for forecast in batch]), "replay")
-        for last in (forecast.origin for forecast in batch):
-            if change := warn(service, area, last, "replay"):
+        store_features(service, history, pd.DatetimeIndex(hours), "replay")
+        for origin in hours:
+            if change := warn(service, area, origin, "replay"):
                 done.changes.append(change)
-            outlook(service, area, last, "replay")
-            progress(f"{area.name}: {last:%Y-%m-%d}", origins.searchsorted(last) / len(origins))
-    if last is None:
+            outlook(service, area, origin, "replay")
+            progress(f"{area.name}: {origin:%Y-%m-%d}", origins.searchsorted(origin) / len(origins))
+    if not done.origins:
         raise InputError("There are no PM2.5 readings in that period or the weeks before it. Nothing was replayed.")
-    done.report = publish_report(service, area, last, "replay")
+    done.report = publish_report(service, area, done.origins[-1], "replay")
     return done
 
 

@@ -1,4 +1,5 @@
 import re
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -75,10 +76,10 @@ def test_a_wrong_variable_is_named_without_its_value(load, monkeypatch, name, me
     assert "hunter2" not in str(fault.value)
 
 
-def test_the_written_defaults_are_the_defaults(load, home):
+def test_the_written_defaults_are_the_defaults():
     uncommented = re.sub(r"(?m)^# (\w+ = .+)$", r"\1", settings_text({}))
     assert "\neffort = 1" in uncommented
-    assert load(uncommented).model_dump() == Settings(home=home).model_dump()
+    assert Settings(**tomllib.loads(uncommented)) == Settings()
 
 
 def test_every_setting_is_described_in_the_file_and_the_manual():
