@@ -72,12 +72,15 @@ def apcp_hourly() -> None:
 
         hourly.report(service(), batch)
 
-    @task
+    @task(retries=1)
     def monitor() -> None:
         """Tells the operators of new and cleared trouble, retries waiting mail, and calls the heartbeat URL."""
         from apcp.jobs.monitor import monitor
+        from apcp.jobs.service import Service
+        from apcp.store.database import connect
 
-        monitor(service())
+        settings = load_settings()
+        monitor(Service(settings, connect(settings.database)))  # unchecked, as it also reports a database that is down
 
     @task_group(prefix_group_id=False)
     def areas(batch: Batch) -> None:

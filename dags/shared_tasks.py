@@ -1,4 +1,4 @@
-"""What the three DAGs have in common. Jobs are imported inside tasks, so that parsing stays quick and needs no database."""
+"""What the three DAGs have in common. Jobs are imported inside tasks, so that parsing needs no database."""
 
 from datetime import timedelta
 from typing import TYPE_CHECKING
@@ -27,9 +27,9 @@ def service() -> "Service":
     return Service.from_environment()
 
 
-@task(max_active_tis_per_dag=1)
+@task(retries=1, max_active_tis_per_dag=1)
 def deliver() -> None:
-    """Sends what is waiting in the outbox."""
+    """Sends what is waiting in the outbox. What cannot go now stays there for the next tick."""
     from apcp.jobs.deliver import deliver
 
     deliver(service())

@@ -23,6 +23,7 @@ def up(port: Annotated[int, typer.Option(min=1, max=65535, help="Of the web page
         users = " or ".join(settings.operations.users)
         typer.echo(
             f"\napcp is running. Open http://127.0.0.1:{port}/ and log in as {users}.\n"
+            'The duty board is "PM2.5" in the side bar.\n'
             f"Passwords are in {environment.passwords_file(settings)}\n"
             f"Logs are in {environment.airflow_home(settings)}. Ctrl-C stops the service.\n"
         )

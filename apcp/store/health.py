@@ -1,6 +1,6 @@
 """How each scheduled job last ended, and which troubles the operators have been told of."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from datetime import datetime
 
@@ -8,6 +8,8 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from apcp.store.database import UtcDateTime, lock, metadata
+from apcp.store.feeds import feed_days
+from apcp.store.outbox import PENDING, deliveries, mailings
 
 job_outcomes = sa.Table(
     "job_outcomes",
@@ -21,9 +23,9 @@ job_outcomes = sa.Table(
 reported_troubles = sa.Table(
     "reported_troubles",
     metadata,
+    sa.Column("address", sa.Text, primary_key=True),
     sa.Column("key", sa.Text, primary_key=True),
     sa.Column("summary", sa.Text, nullable=False),
-    sa.Column("since", UtcDateTime, nullable=False),
 )
 
 
@@ -51,14 +53,27 @@ def outcomes(conn: Connection) -> dict[tuple[str, str], Outcome]:
     return {(row.job, row.area): Outcome(*row) for row in conn.execute(job_outcomes.select())}
 
 
-def reported(conn: Connection) -> dict[str, sa.Row]:
-    return {row.key: row for row in conn.execute(reported_troubles.select().order_by(reported_troubles.c.key))}
+def reported(conn: Connection, address: str) -> dict[str, str]:
+    """The summaries of the troubles that an operator believes to be open, by key."""
+    query = sa.select(*reported_troubles.c["key", "summary"]).where(reported_troubles.c.address == address)
+    return dict(conn.execute(query.order_by(reported_troubles.c.key)).all())
 
 
-def record_report(conn: Connection, begun: Mapping[str, str], cleared: Collection[str], now: datetime) -> None:
-    """`begun` has each new trouble's summary under its key."""
-    conn.execute(reported_troubles.delete().where(reported_troubles.c.key.in_(cleared)))
-    if begun:
-        conn.execute(
-            reported_troubles.insert(), [{"key": key, "summary": text, "since": now} for key, text in begun.items()]
-        )
+def record_report(conn: Connection, address: str, troubles: Mapping[str, str]) -> None:
+    lock(conn, "reported troubles")
+    conn.execute(reported_troubles.delete().where(reported_troubles.c.address == address))
+    if troubles:
+        rows = [{"address": address, "key": key, "summary": summary} for key, summary in troubles.items()]
+        conn.execute(reported_troubles.insert(), rows)
+
+
+def unsent_mail(conn: Connection) -> tuple[int, datetime | None, str | None]:
+    """How many live mails wait, since when, and one reason."""
+    query = sa.select(sa.func.count(), sa.func.min(mailings.c.queued_at), sa.func.max(deliveries.c.error))
+    waiting = query.join_from(deliveries, mailings).where(deliveries.c.state == PENDING, mailings.c.mode == "live")
+    count, since, reason = conn.execute(waiting).one()
+    return count, since, reason
+
+
+def has_fetched_history(conn: Connection, area: str) -> bool:
+    return bool(conn.scalar(sa.select(sa.exists().where(feed_days.c.area == area))))

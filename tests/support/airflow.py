@@ -4,15 +4,20 @@ import json
 import os
 import subprocess
 import sys
+import time
 from contextlib import contextmanager, suppress
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import psutil
 import requests
 
 from tests.support.machine import free_port, wait_until
 
 APCP = Path(sys.executable).with_name("apcp")
 USERS = {"admin": "admin", "forecaster": "user", "viewer": "viewer"}
+CURRENT = {"APCP_FORECAST__CUTOFF_MINUTES": "50", "APCP_FORECAST__EFFORT": "0.05"}  # for `current_city`
 
 
 class Airflow:
@@ -117,3 +122,39 @@ class Airflow:
     def _wait(self, process, ready, what):
         wait_until(lambda: process.poll() is not None or ready(), what, seconds=400, every=1)
         assert process.poll() is None, self.output.read_text()
+
+
+def processes_of(process):
+    """It and all that it has started, as they are now."""
+    return [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
+
+
+def alive(processes):
+    found = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            found += [process] if process.status() != psutil.STATUS_ZOMBIE else []
+    return found
+
+
+def current_city(**options):
+    """A simulated city whose last hour is the one that the hourly DAG will take now, and for 45 minutes more.
+
+    With CURRENT's cut-off, that hour also takes in a file that is dropped at once. An area's hours may end on any
+    quarter, which lets a test have this whatever the time.
+    """
+    from apcp.sources.simulation import simulate_city
+
+    def since_tick():
+        return timedelta(seconds=(time.time() - 5 * 60) % (15 * 60))
+
+    wait_until(lambda: since_tick() < timedelta(minutes=14, seconds=45), "the next tick")
+    origin = (datetime.now(UTC) - since_tick() - timedelta(minutes=35, seconds=-30)).replace(second=0, microsecond=0)
+    city, shift = simulate_city(end=origin, **options), timedelta(minutes=origin.minute)
+    readings, outlook = city.readings, city.weather_forecasts
+    return origin, replace(
+        city,
+        area=replace(city.area, hour_ends_at=origin.minute),
+        readings=readings.assign(time=readings["time"] + shift, available_at=readings["available_at"] + shift),
+        weather_forecasts=outlook.assign(time=outlook["time"] + shift, issued_at=outlook["issued_at"] + shift),
+    )

@@ -1,0 +1,60 @@
+"""`apcp status`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from apcp.cli.terminal import print_table, show_time
+from apcp.errors import ApcpError
+
+if TYPE_CHECKING:
+    from apcp.jobs.status import AreaStatus, Status
+
+app = typer.Typer()
+
+
+@app.command()
+def status(as_json: Annotated[bool, typer.Option("--json", help="For a monitoring system.")] = False) -> None:
+    """Show the service's health and the next set-up step. Exit code 0 means healthy, and 1 that there is trouble."""
+    import json
+    from dataclasses import asdict
+    from datetime import datetime
+
+    from apcp.jobs.service import Service
+    from apcp.jobs.status import status
+
+    try:
+        service = Service.from_environment()
+        found = status(service)
+    except ApcpError as error:
+        if as_json:
+            typer.echo(json.dumps({"healthy": False, "error": str(error)}))
+        raise
+    if as_json:
+        typer.echo(json.dumps({"healthy": found.healthy, **asdict(found)}, indent=2, default=datetime.isoformat))
+    else:
+        _show(found, service.settings.timezone)
+    raise typer.Exit(0 if found.healthy else 1)
+
+
+def _show(found: "Status", timezone: str) -> None:
+    if found.areas:
+        headings = "Area", "Reporting", "Data age", "Last forecast", "Model age"
+        print_table(headings, (_row(area, timezone) for area in found.areas))
+        typer.echo(f"\nUnsent mail: {found.unsent_mail}")
+    typer.echo("Healthy." if found.healthy else "Trouble:")
+    for trouble in found.troubles:
+        typer.echo(f"  {trouble.summary} [{trouble.kind}]")
+    if found.next_step:
+        typer.echo(f"Next: {found.next_step}")
+
+
+def _row(area: "AreaStatus", timezone: str) -> tuple[str, ...]:
+    marks = "".join(f", {mark}" for mark, holds in (("stale", area.stale), ("fallback", area.fallback)) if holds)
+    return (
+        area.name,
+        f"{area.reporting} of {area.stations}",
+        "no data" if area.data_age_hours is None else f"{area.data_age_hours} h",
+        show_time(area.last_forecast, timezone) + marks if area.last_forecast else "none",
+        "no model" if area.model_age_days is None else f"{area.model_age_days} days",
+    )

@@ -1,0 +1,96 @@
+"""`apcp up` with the real scheduler, PostgreSQL and a mail server. One start serves all the tests, in their order."""
+
+import json
+import os
+import subprocess
+from contextlib import suppress
+from dataclasses import asdict
+from types import SimpleNamespace
+
+import pandas as pd
+import psutil
+import pytest
+
+from apcp.jobs.service import Service
+from apcp.jobs.subscribers import subscribe
+from apcp.settings import Settings
+from apcp.store.database import connect, migrate
+from tests.support.airflow import CURRENT, Airflow, alive, current_city, processes_of
+from tests.support.record import query, row_counts, scalar
+from tests.support.smtp import SmtpServer
+
+
+@pytest.fixture(scope="module")
+def live(tmp_path_factory, postgres):
+    home, url = tmp_path_factory.mktemp("a 100% real; home"), postgres.create_database()
+    service = Service(Settings(home=home, database_url=url), connect(url))
+    migrate(service.engine)
+    subscribe(service, "duty@example.org", kinds=["warnings"])
+    origin, city = current_city(stations=2, days=16)
+    (home / "drop").mkdir()
+    pd.DataFrame(map(asdict, city.stations)).rename(columns={"id": "station"}).to_csv(
+        home / "drop/stations.csv", index=False
+    )
+    city.readings.drop(columns="available_at").to_csv(home / "drop/readings.csv", index=False)
+    with SmtpServer() as smtp:
+        mail = json.dumps({"host": smtp.host, "port": smtp.port, "security": "none"})
+        airflow = Airflow(home, APCP_DATABASE_URL=url, APCP_MAIL=mail, APCP_WARNINGS__OUTLOOK_HOUR="0", **CURRENT)
+        with airflow.up() as process:
+            yield SimpleNamespace(airflow=airflow, process=process, service=service, smtp=smtp, origin=origin)
+    service.engine.dispose()
+
+
+def succeeds(airflow, dag, run=None):
+    assert airflow.finished(dag, run)["state"] == "success", airflow.task_errors()
+
+
+def test_a_dropped_file_becomes_forecasts_and_one_mail(live):
+    succeeds(live.airflow, "apcp_hourly")
+    assert query(live.service, "SELECT origin, COUNT(*) FROM latest_forecasts GROUP BY origin") == [
+        (live.origin, 3 * 96)
+    ]
+    assert scalar(live.service, "SELECT COUNT(*) FROM station_features") == 2
+    assert scalar(live.service, "SELECT COUNT(*) FROM active_warnings") == 1
+    assert live.smtp.recipients == [["duty@example.org"]]
+    assert "Simulated City" in live.smtp.messages[0]["Subject"]
+
+
+def test_the_other_two_dags_train_a_model_and_make_the_outlook(live):
+    runs = {dag: live.airflow.trigger(dag) for dag in ("apcp_nightly", "apcp_daily")}
+    for dag, run in runs.items():
+        succeeds(live.airflow, dag, run)
+    assert scalar(live.service, "SELECT COUNT(*) FROM models") == 1
+    assert scalar(live.service, "SELECT COUNT(*) FROM mailings WHERE kind = 'outlook'") >= 1
+
+
+def test_running_the_hour_again_adds_no_row_and_no_mail(live):
+    before = row_counts(live.service)
+    run = live.airflow.trigger("apcp_hourly")
+    succeeds(live.airflow, "apcp_hourly", run)
+    assert {task["state"] for task in live.airflow.tasks("apcp_hourly", run)} == {"success"}
+    assert row_counts(live.service) == before
+    assert len(live.smtp.messages) == 1
+
+
+def test_one_port_is_open_on_loopback_and_no_secret_is_shown(live):
+    sockets = []
+    for process in processes_of(live.process):
+        with suppress(psutil.NoSuchProcess):
+            sockets += process.net_connections()
+    assert {tuple(found.laddr) for found in sockets if found.status == "LISTEN"} == {("127.0.0.1", live.airflow.port)}
+    logs = "".join(log.read_text() for log in live.airflow.home.rglob("*.log"))
+    assert f"Open {live.airflow.url}/ and log in as admin" in logs
+    assert live.airflow.password() not in logs
+    assert live.service.engine.url.password not in logs
+
+
+def test_a_second_start_is_refused(live):
+    done = subprocess.run([live.airflow.apcp, "up"], env=os.environ | live.airflow.variables, capture_output=True)
+    assert (done.returncode, b"already running" in done.stderr) == (2, True)
+
+
+def test_a_stop_leaves_no_process(live):
+    processes = processes_of(live.process)
+    assert len(processes) > 8
+    live.process.terminate()
+    assert (live.process.wait(), alive(processes)) == (0, [])
