@@ -85,7 +85,7 @@ def backfill(
     for result in results:
         forecasts = f", and {result.forecast_hours:,} hours of forecasts" if result.forecast_hours else ""
         absent = f" It has no file for {result.absent:,} of the days asked for." if result.absent else ""
-        typer.echo(f"{result.feed}: stored {result.hours:,} hourly readings{forecasts}.{absent}")
+        typer.echo(f"{result.feed}: stored {result.hours:,} new hourly readings{forecasts}.{absent}")
     if problems := [f"{result.feed}: {problem}" for result in results for problem in result.problems]:
         raise UnavailableError("\n".join([*problems, "What came is stored. `apcp backfill` again fetches the rest."]))
     typer.echo("Next: `apcp train`.")

@@ -47,7 +47,9 @@ def check_feeds(service: Service) -> list[Check]:
             newest = max(newest_hours(tidy_rows(outcomes, now - timedelta(days=30), now)).values(), default=None)
             fault = _fault(outcomes, newest) or (staleness(links, newest, now) if part == "live" else None)
             checks.append(
-                Check(feed.name, part, feed.name in ours, not fault, fault or f"up to {newest:%Y-%m-%d %H:%M} UTC")
+                Check(
+                    feed.name, part, feed.name in ours, not fault, fault or f"readings to {newest:%Y-%m-%d %H:%M} UTC"
+                )
             )
     return sorted(checks, key=lambda check: check.feed)
 

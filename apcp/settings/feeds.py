@@ -16,7 +16,9 @@ BaseUrl = Annotated[str, AfterValidator(_base_url)]
 
 
 class FeedSettings(Section):
-    openaq_key: SecretStr | None = Field(None, description="Free from explore.openaq.org. OpenAQ needs it.")
+    openaq_key: SecretStr | None = Field(
+        None, description="Free from explore.openaq.org. Keep it in APCP_FEEDS__OPENAQ_KEY."
+    )
     openaq_url: BaseUrl = Field("https://api.openaq.org/v3", description="OpenAQ's API.")
     openaq_archive_url: BaseUrl = Field(
         "https://openaq-data-archive.s3.amazonaws.com", description="OpenAQ's daily files, for history."
@@ -31,7 +33,8 @@ class FeedSettings(Section):
     cnemc_history_url: BaseUrl = Field("https://quotsoft.net/air/data", description="A mirror of its daily files.")
     airnow_url: BaseUrl = Field("https://files.airnowtech.org/airnow", description="AirNow's hourly files.")
     open_meteo_key: SecretStr | None = Field(
-        None, description="For commercial use. Also put customer- before the three Open-Meteo host names."
+        None,
+        description="For commercial use, with customer- before the host names. Keep it in APCP_FEEDS__OPEN_METEO_KEY.",
     )
     open_meteo_url: BaseUrl = Field(
         "https://api.open-meteo.com/v1", description="Weather. The free hosts are for non-commercial use only."

@@ -6,6 +6,7 @@ import re
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from http.client import HTTPException
 from pathlib import Path
 from ssl import SSLCertVerificationError
 from time import monotonic, sleep
@@ -179,6 +180,8 @@ class Client:
             return f"cannot be checked, as the certificate file {self._verify} is not there."
         if isinstance(error, TimeoutError):
             return f"did not answer within {self._timeout:g} s."
+        if isinstance(error, urllib3.exceptions.ProtocolError | HTTPException):
+            return "broke off its reply."
         return f"could not be read ({getattr(error, 'strerror', None) or type(error).__name__})."
 
     def _quote(self, body: bytes) -> str:
@@ -197,9 +200,9 @@ def _host(url: str) -> str:
 
 def _hide_key(record: logging.LogRecord) -> bool:
     record.msg, record.args = re.sub(r"apikey=[^&\s'\"]+", "apikey=***", record.getMessage()), ()
-    return True
+    return not record.msg.startswith("Retrying (")  # a fault that lasts is reported, in plain words
 
 
-# urllib3 logs the URL of every retry, and Open-Meteo takes its key in the URL.
+# urllib3 logs the URL of every request, and Open-Meteo takes its key in the URL.
 for _name in ("connection", "connectionpool", "util.retry"):
     logging.getLogger(f"urllib3.{_name}").addFilter(_hide_key)

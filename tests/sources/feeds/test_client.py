@@ -84,7 +84,7 @@ def test_a_200_that_is_not_json_says_so(feeds, feed_settings, url, body):
 
 def test_a_file_cut_short_is_not_taken_for_whole(feeds, feed_settings, url):
     feeds.answer("search", Reply("date,hour,type\n20260101,0,PM2.5,12", headers={"Content-Length": 5000}))
-    with pytest.raises(NoAnswerError):
+    with pytest.raises(NoAnswerError, match="broke off"):
         Client(feed_settings).file(url)
 
 
