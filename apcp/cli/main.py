@@ -11,11 +11,16 @@ from typer.core import TyperGroup
 from apcp import cli
 from apcp.errors import ApcpError, UnavailableError
 
+_FIRST_STEPS = ("demo", "init", "discover", "backfill", "import", "subscribers", "train", "run", "up", "status")
 
-class _PlainErrors(TyperGroup):
-    """Faults that a user can mend get a message and an exit code. Only our own bugs get a traceback."""
+
+class _Commands(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        """In the order in which a newcomer needs them."""
+        return [*_FIRST_STEPS, *sorted(set(super().list_commands(ctx)).difference(_FIRST_STEPS))]
 
     def invoke(self, ctx: Any) -> Any:
+        """Faults that a user can mend get a message and an exit code. Only our own bugs get a traceback."""
         try:
             return super().invoke(ctx)
         except ApcpError as error:
@@ -28,7 +33,7 @@ class _PlainErrors(TyperGroup):
             raise typer.Exit(UnavailableError.exit_code) from None
 
 
-app = typer.Typer(cls=_PlainErrors, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 
 def _show_version(wanted: bool) -> None:

@@ -9,8 +9,8 @@ from apcp.area import Area
 from apcp.features.station_features import station_features
 from apcp.features.sun import sun_times
 from apcp.history import LOOK_BACK, History
-from apcp.jobs.publish import local_dates
 from apcp.jobs.service import Service
+from apcp.sources.hourly import local_dates
 from apcp.store import features as stored
 from apcp.store.areas import stations_of
 from apcp.store.database import lock
@@ -34,7 +34,7 @@ def store_features(service: Service, history: History, origins: pd.DatetimeIndex
     area = history.area
     store_sun_times(service, area, origins[0], origins[-1])
     frame = station_features(history, origins, service.settings.forecast)
-    frame = frame.assign(area=area.name, mode=mode, local_date=local_dates(pd.DatetimeIndex(frame["origin"]), area))
+    frame = frame.assign(area=area.name, mode=mode, local_date=local_dates(frame["origin"], area.timezone))
     with service.transaction() as conn:
         lock(conn, f"features {mode} {area.name}")
         done = stored.featured_origins(conn, area.name, mode, origins[0], origins[-1])

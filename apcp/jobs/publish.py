@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from apcp.area import HORIZON, Area
+from apcp.area import HORIZON
 from apcp.forecast.result import Q10, Q50, Q90, RISE_LEADS, Forecast, chance_above
 from apcp.jobs.service import Service
 from apcp.settings.warnings import WarningSettings
+from apcp.sources.hourly import local_dates
 from apcp.store import forecasts as stored
 from apcp.store.database import lock
 from apcp.store.settings import record_settings
@@ -49,12 +50,6 @@ def publish(service: Service, forecasts: Sequence[Forecast], mode: str, model_id
     return len(new)
 
 
-def local_dates(hours: pd.DatetimeIndex, area: Area) -> NDArray[np.object_]:
-    """The day that each hour lies in: the one that ends at midnight belongs to the day before."""
-    codes, days = (hours - timedelta(hours=1)).tz_convert(area.timezone).tz_localize(None).normalize().factorize()
-    return days.date[codes]
-
-
 def _header(forecast: Forecast, bands: Standard, settings: WarningSettings) -> dict[str, Any]:
     observed, age = _newest(forecast.recent[-1:])
     heard = np.isfinite(observed[0])
@@ -86,8 +81,8 @@ def _rows(forecasts: list[Forecast], bands: Standard, level: int, settings: Warn
 
     def at_leads(leads: NDArray) -> pd.DataFrame:
         lead = np.tile(leads, len(series))
-        valid_at = origins[run].repeat(len(leads)) + lead.astype("timedelta64[h]")
-        days = local_dates(valid_at, forecasts[0].area)
+        valid_at = pd.Series(origins[run].repeat(len(leads)) + lead.astype("timedelta64[h]"))
+        days = local_dates(valid_at, forecasts[0].area.timezone)
         return each_series(len(leads)).assign(lead=lead, valid_at=valid_at, local_date=days)
 
     run = np.arange(len(forecasts)).repeat([len(forecast.series) for forecast in forecasts])

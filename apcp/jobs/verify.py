@@ -12,8 +12,8 @@ from apcp.forecast.engine import recalibrate
 from apcp.history import History
 from apcp.jobs.features import history_for
 from apcp.jobs.models import last_decision_locked, live_calibration, load_model
-from apcp.jobs.publish import local_dates
 from apcp.jobs.service import Service
+from apcp.sources.hourly import local_dates
 from apcp.store import models, skill
 from apcp.store.database import lock
 from apcp.store.forecasts import latest_run
@@ -45,7 +45,7 @@ def score(service: Service, history: History, until: datetime) -> None:
     hours["threshold"] = float("nan")
     for (name, level), rows in hours.groupby(["standard", "warning_level"]).groups.items():
         hours.loc[rows, "threshold"] = standard(name, service.settings.home).thresholds[level - 2]
-    by_day = measured.set_axis(local_dates(history.hours, area))
+    by_day = measured.set_axis(local_dates(history.hours.to_series(), area.timezone))
     scores = hourly_scores(hours.drop(columns=["valid_at", "standard"])).merge(daily_scores(days, by_day), "left", KEY)
     with service.transaction() as conn:
         lock(conn, f"skill {area.name}")

@@ -44,7 +44,7 @@ def test_a_file_saved_by_notepad_reads_the_same(load):
     [
         ('timezone = "Beijing"', r'apcp.toml: timezone: "Beijing" is not a time zone'),
         ('timezone = "../etc"', "is not a time zone"),
-        ("timezone = Asia/Shanghai", "line 1.*Text needs quotes"),
+        ("timezone = Asia/Shanghai", "line 1.*straight"),
         ("[forecast]\nefort = 1", "forecast.efort is not a setting. Did you mean forecast.effort?"),
         ('[forecast]\nhost = "x"', "Did you mean mail.host?"),
         ("[forecats]\neffort = 1", "forecats is not a setting. Did you mean forecast"),
