@@ -133,7 +133,7 @@ def _sift(signal: Doubles, sifts: int, work: _Workspace) -> bool:
 
 @_compiled
 def _mirror(
-    hours: NDArray[np.int64], heights: Doubles, counts: tuple[int, int], end: int, level: float, inward: int
+    hours: NDArray[np.int64], heights: Doubles, counts: tuple, end: int, level: float, inward: int
 ) -> tuple[int, int]:
     """Add knots past one end of the signal, and return where each envelope's outermost knot now is."""
     edges = (_MIRRORED, _MIRRORED) if inward > 0 else (_MIRRORED + counts[0] - 1, _MIRRORED + counts[1] - 1)
@@ -185,13 +185,13 @@ def _subtract_half_spline(
     following = (target - coupling * value) / (1 - coupling * ratio)
 
     for back in range(last):
-        i = np.uint64(last - 1 - back)
-        own = slope[i] - upper[i] * following
-        inverse = 1 / width[i]
-        bend = (own + following - 2 * chord[i]) * inverse
-        cubic, square, height = bend * inverse, (chord[i] - own) * inverse - bend, y[i]
-        hour, until = max(x[i], 0), min(x[last - back] + (back == 0), len(signal))
-        offset = float(hour - x[i])
+        span = np.uint64(last - 1 - back)  # unsigned, which spares numba's check for negative indices
+        own = slope[span] - upper[span] * following
+        inverse = 1 / width[span]
+        bend = (own + following - 2 * chord[span]) * inverse
+        cubic, square, height = bend * inverse, (chord[span] - own) * inverse - bend, y[span]
+        hour, until = max(x[span], 0), min(x[last - back] + (back == 0), len(signal))
+        offset = float(hour - x[span])
         while hour < until:
             signal[np.uint64(hour)] -= 0.5 * (((cubic * offset + square) * offset + own) * offset + height)
             hour, offset = hour + 1, offset + 1

@@ -11,9 +11,9 @@ from torch import Tensor, nn
 
 from apcp.features.cases import OFFSET, Cases
 from apcp.forecast.member import Prediction, State
-from apcp.history import Floats
+from apcp.history import Floats, Indices
 
-_BATCH = 128
+BATCH = 128
 _LEARNING_RATE = 3e-3
 _STEPS_BETWEEN_CHECKS = 50
 _PATIENCE = 5  # checks without a gain
@@ -24,10 +24,10 @@ _PREDICTION_BATCH = 2048  # bounds the memory of a year's replay
 @dataclass(frozen=True)
 class Examples:
     sequences: Tensor  # rows × channels × hours
-    changes: Tensor  # rows × leads; NaN where nothing was measured
+    changes: Tensor  # rows × leads, each lead divided by its spread; NaN where nothing was measured
 
     def loss(self, network: nn.Module, rows: Tensor | slice = slice(None)) -> Tensor:
-        """Squared error, so that the forecast is a mean. Each lead counts by its own spread."""
+        """Squared error, so that the forecast is a mean."""
         known = self.changes[rows].isfinite()
         errors = (network(self.sequences[rows]) - self.changes[rows].nan_to_num()) * known
         return errors.square().sum() / known.sum().clamp(min=1)
@@ -88,7 +88,7 @@ class SequenceMember(ABC):
             if since_best == _PATIENCE or check == checks:
                 break
             optimiser.param_groups[0]["lr"] = _LEARNING_RATE * (1 - check / checks)
-            for rows in torch.randint(len(fit.changes), (_STEPS_BETWEEN_CHECKS, _BATCH), generator=generator):
+            for rows in torch.randint(len(fit.changes), (_STEPS_BETWEEN_CHECKS, BATCH), generator=generator):
                 optimiser.zero_grad()
                 fit.loss(self.network, rows).backward()
                 nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
@@ -97,7 +97,7 @@ class SequenceMember(ABC):
 
     def predict(self, cases: Cases) -> Prediction:
         mean = np.full((len(cases), len(self.leads)), np.nan, np.float32)
-        rows = np.flatnonzero(_decomposed(cases))
+        rows = _decomposed(cases)
         if len(rows):
             base = cases.base[rows, None]
             batches = self._sequences(cases.modes[rows], cases.base[rows]).split(_PREDICTION_BATCH)
@@ -161,5 +161,5 @@ def _unit(base: Floats, typical: float) -> Floats:
     return base.clip(0) + np.float32(typical)
 
 
-def _decomposed(cases: Cases) -> np.ndarray:
-    return np.isfinite(cases.modes).all(axis=(1, 2))
+def _decomposed(cases: Cases) -> Indices:
+    return np.flatnonzero(np.isfinite(cases.modes).all(axis=(1, 2)))
