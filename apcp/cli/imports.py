@@ -149,9 +149,7 @@ def retract(
     entry = retract(Service.from_environment(), number, reason)
     typer.echo(f"Import {number} ({entry.source}, {entry.rows:,} rows) is retracted: {entry.reason}")
     if entry.kind != "stations":
-        typer.echo(
-            "If a later file repeated its values, import that again. If a model learnt from it, run `apcp train`."
-        )
+        typer.echo("If a later file covered the same hours, retract that too and import it again. Then `apcp train`.")
 
 
 def _import(

@@ -2,7 +2,6 @@
 
 import logging
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -13,8 +12,7 @@ from apcp.errors import ApcpError, InputError, UnavailableError
 from apcp.jobs import import_files
 from apcp.jobs.imports import ImportSummary
 from apcp.jobs.service import Service
-from apcp.sources.files.columns import MEASURED
-from apcp.sources.files.table import Table, read_tables
+from apcp.sources.files.table import read_tables
 from apcp.sources.files.unpack import CutShortError
 
 log = logging.getLogger(__name__)
@@ -60,9 +58,10 @@ def _ingest(service: Service, path: Path, mark: tuple[float, int]) -> Dropped:
     try:
         if _mark(path) != mark or (may_be_stalled and _ends_in_mid_line(path)):
             return Dropped(path.name)
-        tables = list(read_tables(path, options))
+        tables = read_tables(path, options)
         received = service.now() - timedelta(seconds=int(age))
-        parsed = import_files.parse(service, _kind(tables), path.name, tables, options, received=received)
+        kind = tables[0].kind or "observations"
+        parsed = import_files.parse(service, kind, path.name, tables, options, received=received)
         if _mark(path) != mark:
             return Dropped(path.name)
         [summary] = import_files.store(service, [parsed])
@@ -104,16 +103,6 @@ def _ends_in_mid_line(path: Path) -> bool:
     with path.open("rb") as file:
         file.seek(max(path.stat().st_size - 2, 0))
         return not file.read().rstrip(b"\0").endswith((b"\n", b"\r"))
-
-
-def _kind(tables: Sequence[Table]) -> str:
-    table = tables[0]
-    if table.find("issued_at"):
-        return "weather-forecasts"
-    has_readings = table.find("time", "hour", "value", *MEASURED)
-    return (
-        "stations" if table.find("station") and table.find("area", "latitude") and not has_readings else "observations"
-    )
 
 
 def _free_name(path: Path, subfolder: str) -> Path:

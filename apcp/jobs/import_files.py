@@ -1,8 +1,10 @@
 """Files into the record, all or nothing. The command line and the drop folder both come here."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import os
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +38,7 @@ class Parsed:
     """A file that has been read, which happens before the database is locked."""
 
     store: Callable[[Connection], ImportSummary]
-    notes: list[str]
+    notes: Sequence[list[str]]  # each table's own list, which storing may add to
 
 
 def options_for(service: Service, overrides: Mapping[str, Any] | None = None, **options: Any) -> Options:
@@ -63,9 +65,8 @@ def import_files(
         files = []
         for done, path in enumerate(paths):
             progress(f"Reading {path.name}", done / len(paths) / 2)
-            files.append(
-                parse(service, kind, path.name, read_tables(path, options), options, area_changes=area_changes)
-            )
+            tables = read_tables(path, options, kind)
+            files.append(parse(service, kind, path.name, tables, options, area_changes=area_changes))
         return store(service, files, dry_run=dry_run, progress=progress)
     except InputError as error:
         raise InputError(f"{error} Nothing was imported.") from None
@@ -75,17 +76,17 @@ def parse(
     service: Service,
     kind: str,
     source: str,
-    tables: Iterable[Table],
+    tables: Sequence[Table],
     options: Options,
     *,
     area_changes: Mapping[str, Any] | None = None,
     received: datetime | None = None,
 ) -> Parsed:
     """`received` is when a dropped file arrived. Without it, readings are history."""
+    source = os.fsencode(source).decode(errors="replace")  # a file's name need not be valid text
+    notes = [table.notes for table in tables]
     if kind == "stations":
-        notes: list[str] = []
-        listed = list(tables)
-        return Parsed(lambda conn: _stations(service, conn, source, listed, options, area_changes or {}, notes), notes)
+        return Parsed(lambda conn: _stations(service, conn, source, tables, options, area_changes or {}), notes)
 
     with service.reading() as conn:
         areas, stations, newest = all_areas(conn), all_stations(conn), last_hours(conn)
@@ -93,11 +94,7 @@ def parse(
             get_area(conn, options.area)
     directory, now = Directory(stations, options), received or service.now()
     read = read_observations if kind == "observations" else read_weather_forecasts
-    parts, notes = [], []
-    for table in tables:
-        parts.append(read(table, directory, areas, options))
-        notes += table.notes
-    rows = _joined(source, parts)
+    rows = _joined(source, [read(table, directory, areas, options) for table in tables])
     _refuse_future(source, rows["time" if kind == "observations" else "issued_at"], service.now())
     if kind != "observations":
         return Parsed(lambda conn: store_weather_forecasts(conn, rows, source=source, now=now), notes)
@@ -119,7 +116,7 @@ def store(
         for done, file in enumerate(files):
             progress("Storing", (1 + done / len(files)) / 2)
             summary = file.store(conn)
-            summaries.append(replace(summary, notes=tuple(dict.fromkeys([*file.notes, *summary.notes]))))
+            summaries.append(replace(summary, notes=tuple(dict.fromkeys(chain(*file.notes, summary.notes)))))
         if dry_run:
             conn.rollback()
     return [replace(summary, id=None) for summary in summaries] if dry_run else summaries
@@ -132,26 +129,23 @@ def _stations(
     tables: Sequence[Table],
     options: Options,
     area_changes: Mapping[str, Any],
-    notes: list[str],
 ) -> ImportSummary:
     stations = {station.id: station for station in all_stations(conn)}
     listed = {}
     for table in tables:
         listed |= {station.id: station for station in read_stations(table, list((stations | listed).values()), options)}
-        notes += table.notes
     settings, known = service.settings, {area.name: area for area in all_areas(conn)}
-    areas = []
-    for name in sorted({station.area for station in listed.values()}):
-        area = replace(
-            known.get(name, Area(name, settings.timezone, settings.standard, settings.language)), **area_changes
-        )
-        areas.append(replace(area, hour_ends_at=zone_minute(area.timezone)))
-        if name not in known or area != known[name]:
-            state = "Changed" if name in known else "New"
-            notes.append(
-                f"{state} areas have time zone {area.timezone}, standard {area.standard}, language {area.language}."
-            )
-    return store_stations(conn, areas, list(listed.values()), source=source, now=service.now())
+    home = Area("", settings.timezone, settings.standard, settings.language)
+    names = sorted({station.area for station in listed.values()})
+    areas = [replace(known.get(name, home), name=name, **area_changes) for name in names]
+    notes = tuple(
+        f"{'Changed' if area.name in known else 'New'} areas have time zone {area.timezone}, "
+        f"standard {area.standard}, language {area.language}."
+        for area in areas
+        if area != known.get(area.name)
+    )
+    areas = [replace(area, hour_ends_at=zone_minute(area.timezone)) for area in areas]
+    return replace(store_stations(conn, areas, list(listed.values()), source=source, now=service.now()), notes=notes)
 
 
 def _joined(source: str, parts: Sequence[pd.DataFrame]) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from apcp.sources import versions
 from apcp.store import observations, weather
 from apcp.store.areas import all_stations, remove_stations, stations_added_by
 from apcp.store.database import lock
-from apcp.store.imports import Import, get_import, mark_retracted
+from apcp.store.imports import Import, add_import, get_import, mark_retracted
 
 
 def retract(service: Service, import_id: int, reason: str) -> Import:
@@ -62,4 +62,5 @@ def _retract_readings(conn: Connection, import_id: int, first: datetime, last: d
         stored, nothing, area_of=area_of, now=now, available_at=nothing["time"], span=(first, last)
     ).versions
     if len(reflagged):
-        add_versions(conn, reflagged.assign(import_id=import_id))
+        entry = Import("observations", f"flags after the retraction of import {import_id}", now, 0, first, last)
+        add_versions(conn, reflagged.assign(import_id=add_import(conn, entry)))

@@ -53,21 +53,20 @@ def read_network_files(
     """Areas, stations in order of id, raw readings and weather forecasts."""
     options = Options(FileSettings(timezone=timezone))
     stations: list[Station] = []
-    for table in read_tables(_find(folder, "stations"), options):
+    for table in read_tables(_find(folder, "stations"), options, "stations"):
         stations += read_stations(table, [], options)
     stations.sort(key=lambda station: station.id)
     names = sorted({station.area for station in stations})
     areas = [Area(name, timezone, hour_ends_at=zone_minute(timezone)) for name in names]
 
     directory = Directory(stations, options)
-    tables = read_tables(_find(folder, "observations"), options)
+    tables = read_tables(_find(folder, "observations"), options, "observations")
     readings = pd.concat([read_observations(table, directory, areas, options) for table in tables], ignore_index=True)
     readings = readings.drop_duplicates(["station", "time"], keep="last")
     if weather_forecasts is None:
         return areas, stations, readings, None
-    parts = [
-        read_weather_forecasts(table, directory, areas, options) for table in read_tables(weather_forecasts, options)
-    ]
+    tables = read_tables(weather_forecasts, options, "weather-forecasts")
+    parts = [read_weather_forecasts(table, directory, areas, options) for table in tables]
     return areas, stations, readings, without_impossible(pd.concat(parts, ignore_index=True))
 
 

@@ -9,6 +9,7 @@ from apcp.area import FORECAST_WEATHER, POLLUTANTS
 from apcp.sources.units import unit_named
 
 MEASURED = (*POLLUTANTS, *FORECAST_WEATHER, "dew_point")
+TIMES = ("time", "begin", "end", "date", "hour")
 
 # Titles without case, spaces or punctuation. Where a file has several of one meaning, the earlier here is taken.
 _TITLES = {

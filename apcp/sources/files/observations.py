@@ -55,6 +55,8 @@ def read_observations(table: Table, directory: Directory, areas: Sequence[Area],
     hour_ends_at = {area.name: area.hour_ends_at for area in areas}
     minutes = {station: hour_ends_at[directory.stations[station].area] for station in parts["station"].unique()}
     means = hourly_means(parts, parts["length"], parts["station"].map(minutes))
+    if means.empty and finer.all():
+        raise InputError(f"{table.name} has readings of under an hour, but too few: no hour is 75% covered.")
     table.notes.append(f"{len(parts):,} readings of under an hour made {len(means):,} hours with 75% coverage.")
     return pd.concat([readings[~finer].drop(columns="length"), means], ignore_index=True)
 

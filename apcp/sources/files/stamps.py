@@ -39,6 +39,8 @@ def parse_stamp(text: str, date_order: str = "") -> Stamp:
     text = (text if text.isascii() else unicodedata.normalize("NFKC", text).replace("−", "-")).lower()
     if re.fullmatch(r"1[0-8]\d{8}(000)?", text):  # Unix time, from 2001 to 2030, which no date could be taken for
         return Stamp(*divmod(round(int(text[:10]) / 60), MINUTES_A_DAY), 0)
+    if re.fullmatch(r"[2-6]\d{4}([.,]\d+)?", text):
+        raise ValueError("is not a time, but a spreadsheet's count of days. Format the column as dates, and save again")
     if not text or not (match := _STAMP.fullmatch(text)):
         raise ValueError(_NOT_A_TIME)
     day = _day(match["date"], date_order) if match["date"] else nan

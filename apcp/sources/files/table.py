@@ -5,7 +5,7 @@ import io
 import re
 import unicodedata
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -16,11 +16,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from apcp.errors import InputError
-from apcp.sources.files.columns import RANK, Column, describe, plain
+from apcp.sources.files.columns import RANK, TIMES, Column, describe, plain
 from apcp.sources.files.options import Options
-from apcp.sources.files.unpack import Sheet, sheets
+from apcp.sources.files.unpack import MEGABYTE, Sheet, sheets
 from apcp.sources.units import unit_named
 
+KINDS = ("observations", "weather-forecasts", "stations")
 HEADER_WITHIN = 100  # lines
 EMPTY = 0  # the code of an empty cell
 _SUMMARY = re.compile(r"(grand )?(total|sum|average|mean|min(imum)?|max(imum)?|合计|总计|平均值?)s?\W*", re.IGNORECASE)
@@ -38,6 +39,15 @@ class Table:
     codes: NDArray[np.int32]  # rows × columns
     texts: NDArray[np.object_]
     notes: list[str]  # what the user should know of how it was read
+
+    @property
+    def kind(self) -> str | None:
+        """One of KINDS, going by its columns."""
+        if self.find("issued_at"):
+            return "weather-forecasts"
+        if self.find("station") and self.find("area", "latitude") and not self.find("time", "date", "pm25"):
+            return "stations"
+        return "observations" if self.find("pm25", *TIMES) else None
 
     def find(self, *meanings: str) -> list[Column]:
         """The best of those that hold anything come first."""
@@ -77,41 +87,55 @@ class Table:
         return InputError(f"{self.name} line {self.lines[np.argmax(rows)]}: {problem}.")
 
     def lacks(self, what: str, remedy: str = "") -> InputError:
-        titles = [column.title for column in self.columns if column.title]
-        seen = ", ".join(f'"{title[:60]}"' for title in titles[:20]) + (" and more" if len(titles) > 20 else "")
+        titles = [
+            f'"{column.title[:60]}"{"" if self.filled(column).any() else " (empty)"}'
+            for column in self.columns
+            if column.title
+        ]
+        seen = ", ".join(titles[:20]) + (" and more" if len(titles) > 20 else "")
         remedy = remedy or "If it has another title, map that with --column (setting files.columns)"
         return InputError(f"{self.name} has no {what}. Its columns are {seen}. {remedy}.")
 
 
-def read_tables(path: Path, options: Options) -> Iterator[Table]:
-    """A workbook's cover sheet, or an archive's README, is passed over if there is a table beside it."""
-    found, others = 0, []
-    for sheet in sheets(path, options):
-        table = _table(sheet, options.settings.columns)
-        if len(table.lines) and any(column.meaning for column in table.columns) and len(table.columns) > 1:
-            found += 1
-            yield table
-        else:
-            others.append(table)
-    if not found:
-        if not others or not len(others[0].lines):
-            raise InputError(f"{path.name} has no rows of data.")
-        yield others[0]
+def read_tables(path: Path, options: Options, kind: str | None = None) -> list[Table]:
+    """Those of one kind, by default the first of KINDS that is there. Cover sheets and READMEs are passed over."""
+    tables = [table for sheet in sheets(path, options) if len((table := _table(sheet, options)).lines)]
+    if not tables:
+        raise InputError(f"{path.name} has no rows of data.")
+    kind = kind or next((kind for kind in KINDS for table in tables if table.kind == kind), KINDS[0])
+    wanted = [table for table in tables if table.kind == kind] or tables[:1]
+    passed = [table.name for table in tables if not any(table is other for other in wanted)]
+    wanted[0].notes.extend(f"{name} is passed over: it is not a table of {kind}." for name in passed)
+    return wanted
 
 
-def _table(sheet: Sheet, mapped: Mapping[str, str]) -> Table:
-    text = sheet.text.replace("\0", "")
+def _table(sheet: Sheet, options: Options) -> Table:
+    text, mapped = sheet.text.replace("\0", ""), options.settings.columns
     delimiter, top, at = _find_header(text, mapped)
-    header, width = top[at], max(map(len, top[at:]))
+    header, width = top[at], max(1, *map(len, top[at:]))
+    if width * text.count("\n") > options.settings.max_unpacked_mb * MEGABYTE:
+        raise InputError(f"{sheet.name} has too many cells, with {width:,} columns. Remove the empty ones.")
     header = header + [""] * (width - len(header))
     codes, texts = _cells(sheet.name, text, delimiter, skip=at + 1, width=width)
     columns = [describe(position, title, mapped) for position, title in enumerate(header)]
     table = Table(sheet.name, top[:at], delimiter, columns, np.arange(len(codes)) + at + 2, codes, texts, [])
 
+    if not sheet.encoding.startswith("utf") and not text.isascii():
+        table.notes.append(f"The text is read as {sheet.encoding}. If names look wrong, give --encoding.")
+
     # An unquoted comma shifts the cells after it. A header that ends in a separator leaves room for more on purpose.
     if top[at][-1:] != [""] and (overflowing := (codes[:, len(top[at]) :] != EMPTY).any(axis=1)).any():
         raise table.error(overflowing, f'it has more cells than the header. Put quotes around cells with "{delimiter}"')
-    return _with_units_row(_data_rows(table), mapped)
+    table = _with_units_row(_data_rows(table), mapped)
+    first, *others = table.columns
+    if first.meaning is None and holds_dates(table, first) and not table.find(*TIMES):
+        return replace(table, columns=[replace(first, meaning="time"), *others])
+    return table
+
+
+def holds_dates(table: Table, column: Column) -> bool:
+    sample = table.texts[table.codes[:20, column.position]]
+    return any(re.search(r"^\d{8}|\d[-/.年]\d+[-/.月]|\b[a-z]{3,9}\W+\d.*\d", text.lower()) for text in sample)
 
 
 def _find_header(text: str, mapped: Mapping[str, str]) -> tuple[str, list[list[str]], int]:
@@ -125,7 +149,7 @@ def _find_header(text: str, mapped: Mapping[str, str]) -> tuple[str, list[list[s
         except csv.Error:  # an endless cell: not this delimiter
             continue
         for at, row in enumerate(rows):
-            words = [cell for cell in row if cell and not cell[0].isdigit()]
+            words = [cell for cell in row if 0 < len(cell) < 100 and not cell[0].isdigit()]
             known = {describe(0, cell, mapped).meaning for cell in words[:40]} - {None}
             # "Station: Dongsi" and "Date: 1 March" above a wide table know as many titles, but nothing lines up below.
             starts_data = any(cell[:1].isdigit() for below in rows[at + 1 : at + 3] for cell in below)
@@ -186,11 +210,8 @@ def _data_rows(table: Table) -> Table:
 
 def _with_units_row(table: Table, mapped: Mapping[str, str]) -> Table:
     """A row of units below the header becomes part of it."""
-    below = [text.strip("()[]") for text in table.texts[table.codes[:1].ravel()][: len(table.columns)]]
-    units = [text if unit_named(text) else "" for text in below]
-    if all(len(unit) < 2 and unit != "%" for unit in units) or any(_is_number(text) for text in below):
-        return table
-    if sum(map(bool, units)) * 2 < sum(map(bool, below)):
+    below = [text.strip("()[]-–") for text in table.texts[table.codes[:1, : len(table.columns)].ravel()]]
+    if not below or not all(map(_could_be_unit, table.columns, below)):
         return table
     columns = [
         describe(column.position, f"{column.title} ({unit})", mapped) if unit else column
@@ -199,5 +220,7 @@ def _with_units_row(table: Table, mapped: Mapping[str, str]) -> Table:
     return replace(table.where(np.arange(1, len(table.lines))), columns=columns)
 
 
-def _is_number(text: str) -> bool:
-    return text.lstrip("-")[:1].isdigit()
+def _could_be_unit(column: Column, text: str) -> bool:
+    if column.meaning in (*TIMES, "issued_at"):
+        return not text[:1].isdigit()  # "UTC", or "yyyy-mm-dd"
+    return not text or bool(unit_named(text) and column.meaning not in ("station", "name", "area"))

@@ -22,7 +22,7 @@ from apcp.sources.files.stamps import (
     parse_zone,
 )
 from apcp.sources.files.summer_time import localised, without_summer_time
-from apcp.sources.files.table import Table
+from apcp.sources.files.table import Table, holds_dates
 
 DAY = pd.Timedelta(days=1)
 MINUTE = pd.Timedelta(minutes=1)
@@ -64,8 +64,8 @@ def periods(table: Table, options: Options, layout: Layout, series: NDArray) -> 
 def _written(table: Table, meanings: Sequence[str], options: Options, layout: Layout, series: NDArray) -> _Written:
     """From one column, or from a date and a clock time, or from year, month, day and hour."""
     columns = [column for meaning in meanings for column in table.find(meaning)]
-    dated = next((column for column in columns if _holds_dates(table, column)), None)
-    clocks = [column for column in columns if not _holds_dates(table, column)]
+    dated = next((column for column in columns if holds_dates(table, column)), None)
+    clocks = [column for column in columns if not holds_dates(table, column)]
     if dated:
         order = date_order_shown(table.distinct(dated)) or layout.date_order or options.settings.date_order
         day, minute, offset = table.read(dated, lambda text: _dated(text, order)).T
@@ -95,11 +95,6 @@ def _written(table: Table, meanings: Sequence[str], options: Options, layout: La
         minute = np.where(mended != clock, MINUTES_A_DAY, minute)
         clock = _mend_us_hour(table, mended, series) if layout.skips_us_hour else mended
     return _Written(column, clock, offsets, bool((minute == MINUTES_A_DAY).any()))
-
-
-def _holds_dates(table: Table, column: Column) -> bool:
-    sample = table.texts[table.codes[:20, column.position]]
-    return any(re.search(r"\d{8}|\d[-/.年]\d+[-/.月]|[a-z]{3}\W+\d", text.lower()) for text in sample)
 
 
 def _dated(text: str, order: str) -> Stamp:

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ from apcp.errors import InputError
 from apcp.sources.files.options import Options
 
 MEGABYTE = 1_000_000
+MOST_CELLS = 50_000_000  # in one sheet of a workbook
 _GZIP, _ZIP, _OLD_EXCEL = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _DEEPEST = 3  # a zip of gzipped workbooks
@@ -30,16 +32,20 @@ class CutShortError(InputError):
 class Sheet:
     name: str
     text: str
+    encoding: str = "utf_8"
 
 
 def sheets(path: Path, options: Options) -> Iterator[Sheet]:
     """One for a text file; one for each file of a zip, and for each sheet of a workbook."""
+    limit = options.settings.max_file_mb
     try:
-        if path.stat().st_size > (limit := options.settings.max_file_mb) * MEGABYTE:
-            raise InputError(f"{path.name} is over the limit of {limit:,} MB. Split it, or raise files.max_file_mb.")
-        data = path.read_bytes()
+        with path.open("rb") as file:
+            too_large = path.stat().st_size > limit * MEGABYTE
+            data = b"" if too_large else file.read(limit * MEGABYTE + 1)  # a pipe has no size
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    if too_large or len(data) > limit * MEGABYTE:
+        raise InputError(f"{path.name} is over the limit of {limit:,} MB. Split it, or raise files.max_file_mb.")
     try:
         yield from _Unpacker(options).unpack(path.name, data, depth=0)
     except (EOFError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, CalamineError) as error:
@@ -68,13 +74,14 @@ class _Unpacker:
         elif data.startswith(_OLD_EXCEL):
             yield from _workbook(name, data)
         else:
-            yield Sheet(name, _decode(name, data, self.options))
+            yield _text(name, data, self.options)
 
     def _unzip(self, name: str, data: bytes, depth: int) -> Iterator[Sheet]:
         archive = zipfile.ZipFile(io.BytesIO(data))
         # zipfile never gives more than a member's stated size.
         self._take(name, sum(member.file_size for member in archive.infolist()))
         if _WORKBOOK_PARTS.intersection(archive.namelist()):
+            _refuse_vast_sheets(name, archive)
             yield from _workbook(name, data)
             return
         for member in sorted(archive.infolist(), key=lambda member: member.filename):
@@ -95,21 +102,36 @@ class _Unpacker:
             raise InputError(f"{name} unpacks to over {limit:,} MB. Split it, or raise files.max_unpacked_mb.")
 
 
-def _decode(name: str, data: bytes, options: Options) -> str:
+def _text(name: str, data: bytes, options: Options) -> Sheet:
     if not data:
         raise CutShortError(f"{name} is empty.")
-    if options.encoding:
-        try:
-            return data.decode(options.encoding).removeprefix("\ufeff")
-        except (LookupError, UnicodeError):
-            raise InputError(f'{name} cannot be read as "{options.encoding}". Check --encoding.') from None
-    match = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", options.code_page]).best()
-    if match is None:
-        raise InputError(
-            f"{name} is not a table in UTF-8, UTF-16 or {options.code_page}. Save it as CSV or Excel, "
-            "or name its encoding with --encoding (setting files.code_page)."
+    if not (encoding := options.encoding):
+        encodings = ["utf_8", "utf_16", options.code_page]
+        found = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=10, preemptive_behaviour=False)
+        # Not `best()`, which takes a few Chinese names in UTF-8 for cp1252.
+        encoding = min(
+            (match.encoding for match in found), key=lambda name: name[:3] != "utf", default=options.code_page
         )
-    return str(match)
+    try:
+        return Sheet(name, data.decode(encoding).removeprefix("\ufeff"), encoding)
+    except (LookupError, UnicodeError):
+        raise InputError(
+            f"{name} is not text in {options.encoding or f'UTF-8, UTF-16 or {encoding}'}. Save it as CSV or Excel, "
+            "or name its encoding with --encoding (setting files.code_page)."
+        ) from None
+
+
+def _refuse_vast_sheets(name: str, archive: zipfile.ZipFile) -> None:
+    """One stray cell in a far corner takes few bytes, but the workbook reader makes room for every cell before it."""
+    for member in archive.namelist():
+        with archive.open(member) as part:
+            if corner := re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', part.read(2000)):
+                columns = sum((letter - 64) * 26**place for place, letter in enumerate(corner[1][::-1]))
+                if columns * int(corner[2]) > MOST_CELLS:
+                    raise InputError(
+                        f"{name} has a sheet that reaches to {(corner[1] + corner[2]).decode()}, over the limit of "
+                        f"{MOST_CELLS:,} cells. Delete the empty rows and columns, or save it as CSV."
+                    )
 
 
 def _workbook(name: str, data: bytes) -> Iterator[Sheet]:

@@ -1,0 +1,110 @@
+import pytest
+from typer.testing import CliRunner
+
+from apcp.area import Area
+from apcp.cli.main import app
+from apcp.store.areas import all_areas
+from tests.support.files import write
+from tests.support.record import query, row_counts
+from tests.support.town import add_town
+
+GOOD = "station,time,pm25\nA,2026-01-01T08:00Z,10\nA,2026-01-01T09:00Z,9999\n"
+
+
+@pytest.fixture
+def run(tmp_path):
+    """`run("observations", text, ..., "--option")` imports each text as a file."""
+
+    def run(command, *arguments):
+        given = [str(write(tmp_path, text, f"{n}.csv")) if "\n" in text else text for n, text in enumerate(arguments)]
+        return CliRunner().invoke(app, ["import", command, *given], catch_exceptions=False)
+
+    return run
+
+
+def test_a_dry_run_prints_what_the_import_will_and_stores_nothing(service, run):
+    add_town(service)
+    before = row_counts(service)
+    dry = run("observations", GOOD, "--dry-run").stdout.splitlines()
+    assert row_counts(service) == before
+    real = run("observations", GOOD).stdout.splitlines()
+    assert (
+        dry[1:-1]
+        == real[1:]
+        == [
+            "  stations 1 (A)",
+            "  span     2026-01-01 08:00 to 2026-01-01 09:00 UTC",
+            "  rows     2 (2 new, 0 revised, 0 unchanged)",
+            "  flags    1 pm25 impossible",
+            "  note     A time is the end of its hour.",
+        ]
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([GOOD + "C,2026-01-01T09:00Z,1\n"], '1.csv line 4: "C" under "station" is not a known station'),
+        ([GOOD + "B,13/03/2026 25:00,1\n"], '1.csv line 4: "13/03/2026 25:00" under "time" is not a time'),
+        ([GOOD.replace("time", "when")], "1.csv has no time column"),
+        ([GOOD.replace("2026", "2096")], "in the future"),
+        (["absent.csv"], "absent.csv cannot be read"),
+        (["--area", "Twon"], "Did you mean Town?"),
+    ],
+)
+def test_one_bad_file_gets_one_message_and_nothing_is_stored(sqlite_service, run, arguments, cause):
+    add_town(sqlite_service)
+    before = row_counts(sqlite_service)
+    result = run("observations", GOOD, *arguments)
+    [message] = result.stderr.splitlines()
+    assert cause in message
+    assert message.endswith("Nothing was imported.")
+    assert (result.exit_code, result.stdout, row_counts(sqlite_service)) == (2, "", before)
+
+
+def test_a_fault_found_while_storing_undoes_the_files_before_it(service, run):
+    assert run("stations", "station,area\nA,Town\n", "station,name\nB,No area\n").exit_code == 2
+    assert not any(row_counts(service)[table] for table in ("stations", "areas", "imports"))
+
+
+def test_areas_take_their_choices_from_the_options(sqlite_service, run):
+    stations = "station,area\nA,Delhi\n"
+    assert "is not a standard" in run("stations", stations, "--standard", "mars").stderr
+    run("stations", stations, "--timezone", "Asia/Kolkata", "--standard", "in")
+    run("stations", stations)
+    with sqlite_service.reading() as conn:
+        assert all_areas(conn) == [Area("Delhi", "Asia/Kolkata", "in", "en", 30)]
+
+
+def test_hours_that_do_not_line_up_with_the_record_are_refused(sqlite_service, run):
+    add_town(sqlite_service)
+    run("observations", GOOD)
+    assert "Check --timezone" in run("observations", GOOD.replace("Z", ""), "--timezone", "Asia/Kolkata").stderr
+
+
+def test_the_hour_label_setting_leaves_our_own_layout_alone(sqlite_service, run, home):
+    add_town(sqlite_service)
+    (home / "apcp.toml").write_text('[files]\ntimezone = "+08:00"\nhour_label = "start"\nunits = { co = "mg/m3" }\n')
+    run("observations", GOOD, "site,time,Staub,co\nB,2026-01-01 08:00,7,1\n", "--column", "Staub=pm25")
+    assert query(
+        sqlite_service, "SELECT station, time, co FROM hourly_observations WHERE pm25 > 0 ORDER BY station"
+    ) == [
+        ("A", "2026-01-01 08:00:00", None),
+        ("B", "2026-01-01 01:00:00", 1000),
+    ]
+
+
+def test_weather_forecasts_are_imported_listed_and_retracted(service, run):
+    add_town(service)
+    text = "area,station,issued_at,time,wind_speed (km/h)\ntown,,2026-01-01 08:00,2026-01-02 08:00,36\n"
+    text += ",B,2026-01-01 08:00,2026-01-02 08:00,18\n"
+    assert "no issued_at column" in run("weather-forecasts", text.replace("issued_at", "run")).stderr
+    assert "--timezone" in run("weather-forecasts", text).stderr
+    assert "0.csv: import 2" in run("weather-forecasts", text, "--timezone", "+08:00").stdout
+    standing = "SELECT area, station, wind_speed FROM weather_forecasts WHERE NOT retracted ORDER BY wind_speed"
+    assert query(service, standing) == [("Town", "B", 5), ("Town", "(area)", 10)]
+
+    assert run("retract", "2", "--reason", "[red]Reanalysis").exit_code == 0
+    assert query(service, standing) == []
+    assert "[red]Reanalysis" in run("list").stdout.splitlines()[-1]
+    assert "no import 7" in run("retract", "7", "--reason", "x").stderr
