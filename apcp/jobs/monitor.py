@@ -48,18 +48,20 @@ def monitor(service: Service) -> None:
 
 def _watch_database(service: Service) -> None:
     """The database cannot record its own outage, so a file in the home remembers that it was reported."""
-    operators, marker = service.settings.operations.operators, service.settings.home / "database-outage.txt"
+
+    def tell_all(told: Mapping[str, str], troubles: Mapping[str, str]) -> int:
+        return sum(_tell(service, address, told, troubles) for address in service.settings.operations.operators)
+
+    marker = service.settings.home / "database-outage.txt"
     try:
         with service.reading() as conn:
             check_schema(conn)
     except ApcpError as error:
-        if not marker.exists() and any([_tell(service, address, {}, {"": str(error)}) for address in operators]):
+        if not marker.exists() and tell_all({}, {"": str(error)}):
             marker.write_text(str(error), "utf-8")
         raise
-    if marker.exists():
-        told = {"": marker.read_text("utf-8")}
-        if any([_tell(service, address, told, {}) for address in operators]):
-            marker.unlink()
+    if marker.exists() and tell_all({"": marker.read_text("utf-8")}, {}):
+        marker.unlink()
 
 
 def _tell(service: Service, address: str, told: Mapping[str, str], troubles: Mapping[str, str]) -> bool:

@@ -25,7 +25,7 @@ def live(tmp_path_factory, postgres):
     home, url = tmp_path_factory.mktemp("a 100% real; home"), postgres.create_database()
     service = Service(Settings(home=home, database_url=url), connect(url))
     migrate(service.engine)
-    subscribe(service, "duty@example.org", kinds=["warnings"])
+    subscribe(service, "duty@example.org", rises=False, outlook=False)
     origin, city = current_city(stations=2, days=16)
     (home / "drop").mkdir()
     pd.DataFrame(map(asdict, city.stations)).rename(columns={"id": "station"}).to_csv(

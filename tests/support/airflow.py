@@ -85,11 +85,19 @@ class Airflow:
         reply.raise_for_status()
         return reply.json()
 
+    def page(self, path):
+        return requests.get(f"{self.url}/{path}", headers=self.headers(), timeout=60).text
+
     def trigger(self, dag):
         return self.api(f"dags/{dag}/dagRuns", {"logical_date": None})["dag_run_id"]
 
     def tasks(self, dag, run="~"):
         return self.api(f"dags/{dag}/dagRuns/{run}/taskInstances?limit=100")["task_instances"]
+
+    def running(self, task):
+        """Waits for such a task to be running, and gives its record."""
+        path = f"dags/~/dagRuns/~/taskInstances?task_id={task}&state=running"
+        return wait_until(lambda: self.api(path)["task_instances"], f"{task} to run", seconds=600, every=0.5)[0]
 
     def finished(self, dag, run=None, *, seconds=600):
         """Waits for the run, or for the DAG's first one, and gives its record."""

@@ -4,6 +4,7 @@ Areas' hours end on any quarter of the UTC hour, so the DAG ticks four times an 
 last tick before its cut-off, and again at later ticks only if it did not finish.
 """
 
+import logging
 from datetime import UTC, datetime, timedelta
 
 from apcp.area import Area
@@ -15,6 +16,8 @@ from apcp.store.health import Outcome, outcomes, record_outcome
 
 _FIRST_TICK, _TICK = 5, 15  # minutes, as in the DAG's schedule
 _START_UP = 2  # minutes from a tick until ingest has surely begun. Rows that arrive after the cut-off are not seen.
+
+log = logging.getLogger(__name__)
 
 
 def origin_at(area: Area, moment: datetime, cutoff: timedelta) -> datetime:
@@ -32,7 +35,8 @@ def ingest(service: Service, moment: datetime, *, again: bool) -> None:
     if again or newest is None or last is None or last.origin != newest:
         from apcp.jobs.ingest import ingest
 
-        ingest(service)
+        for problem in ingest(service):
+            log.warning("%s", problem)
         with service.transaction() as conn:
             record_outcome(conn, Outcome("ingest", "", service.now(), newest))
 
