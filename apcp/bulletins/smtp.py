@@ -33,6 +33,7 @@ class MailServer:
     def send(self, address: str, content: bytes) -> None:
         """Raises NotSentError, or another ApcpError if no mail at all can go. In that case this one has not."""
         smtp, offered = self._start_mail(), False
+        reply: bytes | str
         try:
             code, reply = smtp.rcpt(address)
             if code in (250, 251):

@@ -2,6 +2,7 @@
 
 import math
 import tomllib
+from collections.abc import Callable
 from functools import cached_property, lru_cache
 from itertools import pairwise
 from pathlib import Path
@@ -19,7 +20,12 @@ LANGUAGES = ("en", "zh")
 NO_DATA = 0  # the level of a missing value
 # Digits beyond this are the noise of binary fractions, and must not decide a band.
 _DIGITS = 4
-_ROUND = {"half-even": np.rint, "half-up": lambda value: np.floor(value + 0.5), "down": np.floor, "up": np.ceil}
+_ROUND: dict[str, Callable[[Any], Any]] = {
+    "half-even": np.rint,
+    "half-up": lambda value: np.floor(value + 0.5),
+    "down": np.floor,
+    "up": np.ceil,
+}
 
 
 def _in_every_language(words: dict[str, str]) -> dict[str, str]:

@@ -1,0 +1,43 @@
+"""An area whose hours a test dictates, from forecast to mail."""
+
+from email import message_from_bytes, policy
+
+from apcp.jobs.deliver import deliver
+from apcp.jobs.subscribers import subscribe
+from apcp.jobs.warn import warn
+from tests.support.bulletins import AREA, add_area, add_forecast
+
+CLEAN, LEVEL_4, LEVEL_5, LEVEL_6 = 20, 130, 200, 300
+
+
+class Town:
+    def __init__(self, service, area=AREA):
+        self.service, self.area = service, add_area(service, area)
+
+    @property
+    def origin(self):
+        return self.area.last_hour(self.service.now())
+
+    def subscribe(self, name, **choices):
+        subscribe(self.service, f"{name}@example.org", **choices)
+
+    def hour(self, course, *, after=1, measured=CLEAN, mode="live", **fields):
+        """The cycle `after` hours on, up to the outbox. No rise is called unless `rise_called` says so."""
+        self.service.clock.advance(hours=after)
+        fields.setdefault("rise_called", [[False] * 3] * 4)
+        add_forecast(self.service, self.area, course=course, measured=measured, mode=mode, **fields)
+        return warn(self.service, self.area, self.origin, mode)
+
+    def hours(self, *courses, after=12, **options):
+        """Far enough apart for a warning to be lowered, each with its mail delivered."""
+        for course in courses:
+            self.hour(course, after=after, **options)
+            deliver(self.service)
+
+    def files(self, mode="live"):
+        paths = sorted((self.service.settings.home / "mail" / mode).glob("*.eml"))
+        return [message_from_bytes(path.read_bytes(), policy=policy.default) for path in paths]
+
+
+def subjects(messages, name):
+    return [message["Subject"] for message in messages if message["To"] == f"{name}@example.org"]
