@@ -6,9 +6,9 @@ from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from apcp.bulletins.chart import Chart, Point
 
-WIDTH, HEIGHT = 1072, 420  # twice the size it is shown at
+WIDTH, HEIGHT = 1072, 470  # twice the size it is shown at
 AXIS_SHARE = 8  # percent of the width, on the left, for the scale
-FOOT = 14
+FOOT = 16
 SMOOTHING = 2  # Pillow draws jagged lines, so they are drawn this much larger and shrunk
 GREY, BLUE = (122, 133, 146), (47, 127, 214)
 
@@ -28,7 +28,7 @@ def picture(chart: Chart) -> bytes:
     for _, x, _ in chart.days[1:]:
         pen.line(pixels([(x, 0), (x, 100)]), (*GREY, 70), 2)
     pen.line(pixels([(chart.now, 0), (chart.now, 100)]), GREY, 2)
-    font = ImageFont.load_default(27)
+    font = ImageFont.load_default(30)
     for label, y in chart.ticks:
         pen.line(pixels([(0.9, y), (100, y)]), (*GREY, 70), 2)
         pen.text((left - 10, pixels([(0, y)])[0][1]), label, GREY, font, anchor="rm")

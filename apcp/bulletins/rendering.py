@@ -26,6 +26,6 @@ def environment(overrides: Path | None = None) -> Environment:
 
 
 def ink(background: str) -> str:
-    """Black or white, whichever has more contrast with a #RRGGBB colour by WCAG's formula."""
+    """Black or white for bold text on a #RRGGBB colour, by its luminance. White reads better on pure red."""
     red, green, blue = (((channel / 255 + 0.055) / 1.055) ** 2.4 for channel in bytes.fromhex(background[1:]))
-    return "#000000" if 0.2126 * red + 0.7152 * green + 0.0722 * blue > 0.179 else "#ffffff"
+    return "#000000" if 0.2126 * red + 0.7152 * green + 0.0722 * blue > 0.22 else "#ffffff"

@@ -7,7 +7,7 @@ from unicodedata import east_asian_width
 
 from apcp.bulletins.situation import Site
 
-WIDTH, HEIGHT, MARGIN = 400, 360, 50
+WIDTH, LEAST_HEIGHT, MOST_HEIGHT, MARGIN = 400, 260, 470, 52
 KM_PER_DEGREE = 111.2
 MOST_LABELLED = 30  # more stations than this are drawn as dots
 RADIUS, DOT_RADIUS, FONT_SIZE, WIND_LENGTH = 13, 4, 11, 15
@@ -32,8 +32,8 @@ class StationMap:
     tracks: list[tuple[Point, Point]]  # from a backtracking point to its station
     scale_km: int
     scale_length: float
+    height: int
     width: int = WIDTH
-    height: int = HEIGHT
 
 
 def station_map(sites: Sequence[Site]) -> StationMap | None:
@@ -42,9 +42,10 @@ def station_map(sites: Sequence[Site]) -> StationMap | None:
     if not kilometres:
         return None
     left, top, right, bottom = _around(list(kilometres.values()))
-    scale = min((WIDTH - 2 * MARGIN) / max(right - left, 4), (HEIGHT - 2 * MARGIN) / max(bottom - top, 4))
+    scale = min((WIDTH - 2 * MARGIN) / max(right - left, 4), (MOST_HEIGHT - 2 * MARGIN) / max(bottom - top, 4))
+    height = max(round((bottom - top) * scale + 2 * MARGIN), LEAST_HEIGHT)
     middle = complex(left + right, top + bottom) / 2
-    at = {id_: (point - middle) * scale + complex(WIDTH, HEIGHT) / 2 for id_, point in kilometres.items()}
+    at = {id_: (point - middle) * scale + complex(WIDTH, height) / 2 for id_, point in kilometres.items()}
     placed = [site for site in sites if site.station.id in at]
     radius = _radii(at)
 
@@ -67,7 +68,7 @@ def station_map(sites: Sequence[Site]) -> StationMap | None:
         name_at = _claim_room(site.station.name, here, reach, taken) if len(at) <= MOST_LABELLED else None
         markers.append(Marker(site, here, reach, name_at))
     scale_km = max(km for km in (0, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000) if km * scale <= WIDTH / 4)
-    return StationMap(markers, winds, tracks, scale_km, scale_km * scale)
+    return StationMap(markers, winds, tracks, scale_km, scale_km * scale, height)
 
 
 def _projected(sites: Sequence[Site]) -> dict[str, Point]:

@@ -23,9 +23,10 @@ class Story:
     kicker: str  # above the headline
     headline: str
     band: Band | None  # that the headline and the advice are about
-    lead: str = ""
-    advice: str = ""
-    facts: Sequence[tuple[str, str]] = ()  # label and text
+    lead: str
+    advice: str
+    facts: Sequence[tuple[str, str]]  # label and text
+    advice_day: str = ""  # if the advice is not for now
 
 
 def warning_story(change: Change, situation: Situation, t: Words) -> Story:
@@ -128,6 +129,8 @@ def outlook_story(change: Change | None, situation: Situation, t: Words) -> Stor
     if tier := outlook_tier(situation):
         subject = t("outlook.subject_tier", subject=subject, tier=t.of(tier.name))
     band = standard.band(days[0].level)
+    if change and change.level > band.level:  # tomorrow's milder advice must not be all that people read
+        lead.append(t.of(situation.band(change.level).advice))
     return Story(
         "outlook",
         _marked(subject, situation, t),
@@ -137,6 +140,7 @@ def outlook_story(change: Change | None, situation: Situation, t: Words) -> Stor
         t.sentences(*lead),
         t.of(band.advice),
         _labelled([("measured", latest_reading(situation, t))], t),
+        t.day(days[0].date, "weekday"),
     )
 
 
@@ -149,7 +153,7 @@ def latest_reading(situation: Situation, t: Words) -> str:
     forecast = situation.forecast
     if forecast is None or forecast.observed is None or forecast.observed_at is None:
         return t("reading.none")
-    return t("reading.latest", value=t.amount(forecast.observed), time=t.zoned(forecast.observed_at))
+    return t("reading.latest", value=t.amount(forecast.observed), time=t.time(forecast.observed_at))
 
 
 def disclaimers(situation: Situation, t: Words) -> list[str]:
