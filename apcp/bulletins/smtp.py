@@ -2,7 +2,7 @@
 
 import smtplib
 import ssl
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from apcp.errors import ApcpError, InputError, UnavailableError
 from apcp.settings.mail import MailSettings
@@ -89,17 +89,23 @@ class MailServer:
         return smtp
 
     def _connect(self) -> smtplib.SMTP:
+        """The connection is kept only once it is as secure as was asked for."""
         settings = self._settings
+        smtp: smtplib.SMTP
         if settings.security == "tls":
-            self._smtp = smtplib.SMTP_SSL(self._host, self._port, timeout=TIMEOUT, context=self._trust())
+            smtp = smtplib.SMTP_SSL(self._host, self._port, timeout=TIMEOUT, context=self._trust())
         else:
-            self._smtp = smtplib.SMTP(self._host, self._port, timeout=TIMEOUT)
-        if settings.security == "starttls":
-            self._smtp.starttls(context=self._trust())
-        self._smtp.ehlo_or_helo_if_needed()
-        if settings.username:
-            self._smtp.login(settings.username, settings.password.get_secret_value() if settings.password else "")
-        return self._smtp
+            smtp = smtplib.SMTP(self._host, self._port, timeout=TIMEOUT)
+        with ExitStack() as on_failure:
+            on_failure.callback(smtp.close)
+            if settings.security == "starttls":
+                smtp.starttls(context=self._trust())
+            smtp.ehlo_or_helo_if_needed()
+            if settings.username:
+                smtp.login(settings.username, settings.password.get_secret_value() if settings.password else "")
+            on_failure.pop_all()
+        self._smtp = smtp
+        return smtp
 
     def _trust(self) -> ssl.SSLContext:
         try:

@@ -42,7 +42,7 @@ def send() -> None:
 
 @group.command()
 def outbox(limit: Annotated[int, typer.Option(min=1, max=1_000_000, help="The most failures to list.")] = 50) -> None:
-    """Count the outbox's mail, and list what was refused or waits after a failure."""
+    """Count the last week's mail, and list what was refused or waits after a failure."""
     from apcp.jobs.service import Service
     from apcp.store.outbox import counts, stuck
 

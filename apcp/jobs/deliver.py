@@ -85,7 +85,7 @@ def _empty_outbox(service: Service, modes: list[str]) -> Delivered:
     if failed := tally["refused"] + tally["put off"]:
         log.warning("The mail server did not take %d of the mails. `apcp mail outbox` says why.", failed)
     with service.reading() as conn:
-        waiting = deliveries.count_waiting(conn, modes)
+        waiting = outbox.count_waiting(conn, modes)
     return Delivered(folder, waiting, tally["sent"], tally["written"], tally["refused"])
 
 

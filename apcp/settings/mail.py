@@ -33,7 +33,7 @@ class MailSettings(Section):
     security: Literal["starttls", "tls", "none"] = Field(
         "starttls", description="The server's certificate is always verified. Use none only for a relay you trust."
     )
-    ca_file: Path | None = Field(None, description="Certificates to trust in place of the system's, as a PEM file.")
+    ca_file: Path | None = Field(None, description="The full path of a PEM file to trust in place of the system's.")
     username: str | None = Field(None, description="The login, if the server needs one.")
     password: SecretStr | None = Field(None, description="Set it in the environment, as APCP_MAIL__PASSWORD.")
     sender: Address = Field("apcp@localhost", description="The From address, and the sender of CAP messages.")

@@ -46,11 +46,6 @@ def waiting_mailings(conn: Connection, modes: Sequence[str]) -> list[sa.Row]:
     )
 
 
-def count_waiting(conn: Connection, modes: Sequence[str]) -> int:
-    query = sa.select(sa.func.count()).select_from(deliveries.join(mailings))
-    return conn.scalar(query.where(deliveries.c.state == PENDING, mailings.c.mode.in_(modes))) or 0
-
-
 def contents(conn: Connection, mailing_id: int) -> dict[str, bytes]:
     """By language."""
     query = sa.select(bodies.c.language, bodies.c.content).where(bodies.c.mailing_id == mailing_id)

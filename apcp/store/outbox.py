@@ -1,8 +1,8 @@
 """Mail that is owed. A mailing has one body for each language, and one small delivery row for each reader."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal
 
 import sqlalchemy as sa
@@ -123,11 +123,19 @@ def drop_for(conn: Connection, address: str, area: str) -> None:
 
 
 def counts(conn: Connection) -> dict[str, int]:
-    """Live deliveries in each state."""
-    query = sa.select(deliveries.c.state, sa.func.count()).join(mailings).where(mailings.c.mode == "live")
-    return dict.fromkeys((PENDING, SENT, REFUSED, DROPPED), 0) | dict(
-        conn.execute(query.group_by(deliveries.c.state)).all()
-    )
+    """Live deliveries in each state: all that are pending, and the others of the week up to the newest mailing."""
+    live = mailings.c.mode == "live"
+    totals = dict.fromkeys((PENDING, SENT, REFUSED, DROPPED), 0)
+    if newest := conn.scalar(sa.select(mailings.c.queued_at).where(live).order_by(mailings.c.id.desc()).limit(1)):
+        week = sa.select(mailings.c.id).where(live, mailings.c.queued_at > newest - timedelta(days=7))
+        query = sa.select(deliveries.c.state, sa.func.count()).where(deliveries.c.mailing_id.in_(week))
+        totals |= dict(conn.execute(query.group_by(deliveries.c.state)).all())
+    return totals | {PENDING: count_waiting(conn, ["live"])}
+
+
+def count_waiting(conn: Connection, modes: Sequence[str]) -> int:
+    query = sa.select(sa.func.count()).select_from(deliveries.join(mailings))
+    return conn.scalar(query.where(deliveries.c.state == PENDING, mailings.c.mode.in_(modes))) or 0
 
 
 def stuck(conn: Connection, limit: int = 50) -> list[Stuck]:

@@ -95,7 +95,7 @@ class Standard(_Table):
     decimals: int = Field(0, ge=0, le=2)
     warning_level: int  # the lowest that is warned of, unless the settings say otherwise
     index: Index | None = None  # without one, the level is the index
-    bands: tuple[Band, ...] = Field(min_length=2, max_length=20)
+    bands: tuple[Band, ...] = Field(min_length=2, max_length=10)
     tiers: tuple[Tier, ...] = ()
 
     @model_validator(mode="before")

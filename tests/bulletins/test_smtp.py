@@ -84,8 +84,10 @@ def test_a_wrong_certificate_or_password_sends_nothing(secured, wrong, complaint
 
 
 def test_a_server_without_tls_gets_no_mail_in_the_clear(smtp):
-    with connection(smtp, security="starttls") as sender, pytest.raises(UnavailableError, match="STARTTLS"):
-        sender.send("a@example.org", CONTENT)
+    with connection(smtp, security="starttls") as sender:
+        for _ in range(2):
+            with pytest.raises(UnavailableError, match="STARTTLS"):
+                sender.send("a@example.org", CONTENT)
     assert smtp.messages == []
 
 
