@@ -1,6 +1,6 @@
 """The table that every member learns from and forecasts for: one row for each origin and series."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
@@ -24,12 +24,16 @@ class Cases:
     ahead: Ahead  # features of each hour forecast
     modes: Floats  # rows × channels × hours from `features.decomposition`, in µg/m³; NaN in rows not decomposed
     later: Floats  # rows × HORIZON: what was then measured. NaN where missing, and all NaN when forecasting.
+    names: tuple[str, ...] = ()  # of the inputs
 
     def __len__(self) -> int:
         return len(self.base)
 
     def take(self, rows: Indices | NDArray[np.bool_] | slice) -> Self:
-        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+        return replace(self, **{f.name: getattr(self, f.name)[rows] for f in fields(self) if f.name != "names"})
+
+    def input(self, name: str) -> Floats:
+        return self.inputs[:, self.names.index(name)]
 
     def sample(self, most: int, seed: int = 0) -> Self:
         return self.take(np.sort(np.random.default_rng(seed).permutation(len(self))[:most]))
@@ -37,3 +41,7 @@ class Cases:
 
 def log_level(concentration: np.ndarray) -> Floats:
     return np.log(np.maximum(concentration, 0) + np.float32(OFFSET))
+
+
+def from_level(level: np.ndarray) -> Floats:
+    return np.maximum(np.exp(level) - np.float32(OFFSET), 0)

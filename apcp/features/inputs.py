@@ -203,8 +203,9 @@ def _air_mass(present: Present) -> Named:
 
 
 def _calendar(present: Present) -> Named:
+    """The date is left out: with a few years of data it only lets a model remember episodes."""
     local = present.times.tz_convert(present.history.area.timezone)
-    turns = {"hour": local.hour / 24, "half_day": local.hour / 12, "year": local.dayofyear / 365.25}
+    turns = {"hour": local.hour / 24, "half_day": local.hour / 12}
     for name, turn in turns.items():
         angle = 2 * np.pi * turn.to_numpy()[:, None]
         yield f"{name}_sine", np.sin(angle)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from apcp.features.area_mean import with_area_mean
 from apcp.features.backtracking import Neighbours, backtracking_points
-from apcp.features.cases import OFFSET, log_level
+from apcp.features.cases import from_level, log_level
 from apcp.features.gaps import carry_forward, first_known, hours_since_known, mean_of_known
 from apcp.features.season import WEEK, Season
 from apcp.features.sun import dark
@@ -72,10 +72,11 @@ class Present:
     @cached_property
     def base(self) -> Floats:
         """The best estimate of each series at the origin, in µg/m³; NaN if it has been silent for six weeks."""
-        level = first_known(self.level[:, -1], self.season.usual)
-        alive = np.isfinite(self.season.usual) | (self.age[:, -1] < WEEK)
+        usual = self.season.usual
+        level = first_known(self.level[:, -1], usual, mean_of_known(usual)[:, None])
+        alive = np.isfinite(usual) | (self.age[:, -1] < WEEK)
         alive[:, -1] = alive.any(axis=1)
-        return np.where(alive, np.maximum(np.exp(level) - np.float32(OFFSET), 0), np.float32("nan"))
+        return np.where(alive, from_level(level), np.float32("nan"))
 
     @cached_property
     def wind(self) -> tuple[Floats, Floats]:

@@ -12,6 +12,7 @@ from apcp.history import Floats
 
 LEVELS = np.array([0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.98], np.float32)
 Q10, Q50, Q90 = 2, 5, 8  # positions in LEVELS
+LOG_ODDS = np.log(LEVELS / (1 - LEVELS))
 RISE_LEADS = (1, 6, 24)
 
 
@@ -51,7 +52,7 @@ class Forecast:
 
     area: Area
     origin: datetime
-    series: tuple[str, ...]  # station ids, then WHOLE_AREA. A station with no reading in seven weeks is left out.
+    series: tuple[str, ...]  # station ids, then WHOLE_AREA. A station with no reading in six weeks is left out.
     recent: Floats  # series × the 48 hours up to the origin, as known then; NaN where missing
     fallback: NDArray[np.bool_]  # series
     mean: Floats  # series × HORIZON
@@ -77,6 +78,5 @@ def chance_above(quantiles: Floats, threshold: float | NDArray) -> Floats:
     target = np.broadcast_to(np.log1p(np.maximum(threshold, 0)), knots.shape[:-1])[..., None]
     upper = (knots <= target).sum(axis=-1, keepdims=True).clip(1, len(LEVELS) - 1)
     low, high = np.take_along_axis(knots, upper - 1, -1), np.take_along_axis(knots, upper, -1)
-    odds = np.log(LEVELS / (1 - LEVELS))
-    below = odds[upper - 1] + (odds[upper] - odds[upper - 1]) * (target - low) / np.maximum(high - low, 1e-3)
+    below = LOG_ODDS[upper - 1] + np.diff(LOG_ODDS)[upper - 1] * (target - low) / np.maximum(high - low, 1e-3)
     return (1 / (1 + np.exp(below[..., 0].clip(-30, 30)))).astype(np.float32)

@@ -1,0 +1,82 @@
+"""Conformal corrections that keep each quantile's share of outcomes at its level."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from apcp.area import HORIZON
+from apcp.features.cases import from_level, log_level
+from apcp.forecast import archive
+from apcp.forecast.courses import DAYS
+from apcp.forecast.leads import KNOTS, spread
+from apcp.forecast.result import LEVELS, Q10, Q90
+from apcp.history import Floats, Indices
+
+KINDS = 4  # a station or the area's mean, without or with a weather forecast
+HOURLY, DAILY = slice(0, HORIZON), slice(HORIZON, HORIZON + DAYS)
+STEP = 0.02  # a day; in widths of the 10-90% range for each unit of missed coverage
+_PRIOR_CASES = 100
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Shifts of `log_level`, in widths of the forecast's own 10-90% range: KINDS × (leads, then days) × LEVELS."""
+
+    shifts: Floats
+    through: int  # outcomes up to this hour since 1970 have been taken in
+
+    @classmethod
+    def neutral(cls, through: int = 0) -> Self:
+        return cls(np.zeros((KINDS, HORIZON + DAYS, len(LEVELS)), np.float32), through)
+
+    def apply(self, quantiles: Floats, kind: Indices, part: slice) -> Floats:
+        """For rows × targets × LEVELS. The result never crosses, nor goes below zero."""
+        level = log_level(quantiles)
+        return from_level(np.sort(level + self.shifts[kind, part] * _width(level)))
+
+    def fitted(self, quantiles: Floats, observed: Floats, kind: Indices, part: slice) -> Self:
+        """With the shifts that would have been right for these uncorrected forecasts, as far as their number shows."""
+        level = log_level(quantiles)
+        misses = (log_level(observed)[..., None] - level) / _width(level)
+        shifts = self.shifts.copy()
+        for one in np.unique(kind):
+            ordered = np.sort(misses[kind == one], axis=0)  # missing outcomes go last
+            count = np.isfinite(ordered).sum(axis=0)
+            shift = np.take_along_axis(ordered, (count * LEVELS).astype(np.intp)[None], 0)[0]
+            shifts[one, part] = np.nan_to_num(shift) * count / (count + _PRIOR_CASES)
+        return type(self)(_smoothed(shifts), self.through)
+
+    def updated(self, quantiles: Floats, observed: Floats, kind: Indices, through: int) -> Self:
+        """One step of adaptive conformal inference, from corrected forecasts of all targets and a day's outcomes."""
+        known = np.isfinite(observed)[..., None]
+        missed = known * (LEVELS - (np.maximum(observed, 0)[..., None] <= quantiles))
+        step = np.zeros_like(self.shifts)
+        for one in np.unique(kind):
+            step[one] = STEP * missed[kind == one].sum(axis=0) / np.maximum(known[kind == one].sum(axis=0), 1)
+        return type(self)((self.shifts + _smoothed(step)).clip(-2, 2), through)
+
+    def to_bytes(self) -> bytes:
+        return archive.pack(vars(self))
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        return cls(**archive.unpack(data, "calibration"))
+
+
+def standard_errors(quantiles: Floats, observed: Floats) -> Floats:
+    """Roughly standard normal if the quantiles are right."""
+    level = log_level(quantiles)
+    middle = (level[..., Q10] + level[..., Q90]) / 2
+    return (2.56 * (log_level(observed) - middle) / _width(level)[..., 0]).clip(-3, 3)
+
+
+def _width(level: Floats) -> Floats:
+    return (level[..., Q90] - level[..., Q10])[..., None] + np.float32(0.01)
+
+
+def _smoothed(shifts: Floats) -> Floats:
+    """Neighbouring leads share their evidence, so that a range has no steps."""
+    basis = spread(KNOTS)
+    hourly = basis.T @ (basis / basis.sum(axis=1, keepdims=True)) @ shifts[:, HOURLY]
+    return np.concatenate([hourly, shifts[:, DAILY]], axis=1)

@@ -1,0 +1,103 @@
+"""All that is learnt for one area."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from apcp.features.cases import Cases
+from apcp.forecast import archive
+from apcp.forecast.blend import Opinions
+from apcp.forecast.calibration import Calibration
+from apcp.forecast.drivers import drivers
+from apcp.forecast.member import Member, Prediction
+from apcp.forecast.members.genetic import Genetic
+from apcp.forecast.members.network import Network
+from apcp.forecast.result import RISE_LEADS, Driver
+from apcp.forecast.rise import RiseClassifier
+from apcp.forecast.roster import MEMBERS
+from apcp.forecast.split import Split
+from apcp.history import Floats
+from apcp.settings.forecast import ForecastSettings
+
+# The networks are small, so more threads gain nothing; one gives the same sums on any machine, and survives a fork.
+torch.set_num_threads(1)
+
+_RISE_INPUTS = (
+    "recent_trend.change_1",
+    "recent_trend.gap",
+    "usual_level.level",
+    "upwind.backtrack_gap",
+    "wind.speed",
+    "time.dark",
+)
+
+
+@dataclass(frozen=True)
+class Model:
+    trained_until: datetime
+    settings: ForecastSettings
+    split: Split
+    measured_hours: int
+    uses_weather: bool
+    inputs: tuple[str, ...]
+    clusters: dict[str, int]
+    members: dict[str, list[Member]]  # a copy for each fold that it is fitted on
+    weights: Floats
+    ranks: Floats
+    calibration: Calibration
+    rise: RiseClassifier
+
+    def predict(self, cases: Cases) -> tuple[Prediction, NDArray[np.bool_]]:
+        """The blend before calibration, and rows × members of who was left out."""
+        opinions = Opinions.gather(self.members, cases)
+        return opinions.blend(self.weights, cases), np.isnan(opinions.means[:, 0])
+
+    def rises(self, cases: Cases, blended: Prediction) -> tuple[Floats, NDArray[np.bool_]]:
+        return self.rise.predict(rise_inputs(cases, blended))
+
+    def drivers(self, cases: Cases) -> list[tuple[Driver, ...]]:
+        return drivers(self.members.get(Network.name, ()), cases)
+
+    def summary(self) -> dict[str, Any]:
+        shares = self.weights[int(self.uses_weather)].mean(axis=0)
+        genetic = [copy for copy in self.members.get(Genetic.name, ()) if isinstance(copy, Genetic)]
+        return {
+            "weights": {name: round(float(share), 4) for name, share in zip(self.members, shares, strict=True)},
+            "formulas": [formula for copy in genetic for formula in copy.formulas()],
+        }
+
+    def to_bytes(self) -> bytes:
+        parts = {
+            "trained_until": self.trained_until.isoformat(),
+            "settings": self.settings.model_dump(),
+            "split": vars(self.split),
+            "members": {name: [copy.state() for copy in copies] for name, copies in self.members.items()},
+            "calibration": vars(self.calibration),
+            "rise": self.rise.state(),
+        }
+        return archive.pack(vars(self) | parts)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        state = archive.unpack(data, "model")
+        parts = {
+            "trained_until": datetime.fromisoformat(state["trained_until"]),
+            "settings": ForecastSettings(**state["settings"]),
+            "split": Split(**state["split"]),
+            "inputs": tuple(state["inputs"]),
+            "members": {name: list(map(MEMBERS[name].from_state, copies)) for name, copies in state["members"].items()},
+            "calibration": Calibration(**state["calibration"]),
+            "rise": RiseClassifier.from_state(state["rise"]),
+        }
+        return cls(**state | parts)
+
+
+def rise_inputs(cases: Cases, blended: Prediction) -> Floats:
+    """The nu-SVC reads the ensemble's odds beside the paper's main factors."""
+    assert blended.p_rise is not None
+    chance = blended.p_rise[:, np.array(RISE_LEADS) - 1].clip(0.01, 0.99)
+    return np.column_stack([np.log(chance / (1 - chance)), *map(cases.input, _RISE_INPUTS)])

@@ -1,0 +1,20 @@
+"""Standard scores for models that cannot take missing values."""
+
+import numpy as np
+
+from apcp.features.gaps import mean_of_known
+from apcp.history import Floats
+
+
+def fit_scaling(values: Floats) -> Floats:
+    """The centre and the factor of each feature on the last axis. One that never varied gets a factor of 0."""
+    rows = values.reshape(-1, values.shape[-1])
+    centre = np.nan_to_num(mean_of_known(rows.astype(np.float64), 0))
+    deviation = np.sqrt(mean_of_known((rows - centre) ** 2, 0))
+    return np.stack([centre, np.divide(1, deviation, out=np.zeros_like(centre), where=deviation > 1e-4)])
+
+
+def scaled(values: Floats, scaling: Floats) -> Floats:
+    """Missing is average. Outliers are drawn in, so that unheard-of inputs cannot carry a forecast away."""
+    scores = (values - scaling[0]) * (scaling[1] / 3)
+    return 3 * np.arcsinh(np.where(np.isfinite(scores), scores, 0))

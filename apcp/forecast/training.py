@@ -1,0 +1,222 @@
+"""From an area's history to a model, and whether it should replace the last one."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from apcp.area import HORIZON
+from apcp.errors import InputError
+from apcp.features.area_mean import with_area_mean
+from apcp.features.cases import Cases
+from apcp.features.clusters import correlations, single_linkage
+from apcp.features.decomposition import ModeCache
+from apcp.features.gaps import mean_of_known
+from apcp.features.table import EPOCH, hour_numbers
+from apcp.forecast.blend import Opinions, fit_weights
+from apcp.forecast.calibration import DAILY, HOURLY, Calibration, standard_errors
+from apcp.forecast.courses import PAST_HOURS, LocalDays, courses, fit_ranks, mixing
+from apcp.forecast.draft import drafts, kinds
+from apcp.forecast.examples import examples, lottery
+from apcp.forecast.member import Member
+from apcp.forecast.model import Model, rise_inputs
+from apcp.forecast.result import LEVELS, RISE_LEADS
+from apcp.forecast.rise import RiseClassifier
+from apcp.forecast.roster import CORE, EXTRA, MEMBERS
+from apcp.forecast.split import FOLDS, Split
+from apcp.history import HOUR, Floats, History, Indices
+from apcp.settings.forecast import ForecastSettings
+
+LEAST_DAYS = 14
+LEAST_WEATHER_DAYS = 60  # of weather forecasts, or half of the record, before they are learnt from
+REGROWTH = 1.25  # a record that has grown or shrunk by this factor is learnt afresh
+_HELD_OUT_ROWS, _HELD_OUT_AREA_ROWS, _DAILY_ORIGINS = 40_000, 4000, 1000
+Progress = Callable[[str, float], None]
+_log = logging.getLogger(__name__)
+
+
+def train(
+    history: History,
+    settings: ForecastSettings,
+    *,
+    previous: Model | None = None,
+    cache: ModeCache | None = None,
+    progress: Progress | None = None,
+) -> Model:
+    """Given a `previous` model, refit one fold and a share of the other members, by the date, and keep the rest."""
+    report = progress or (lambda step, share: None)
+    pm25 = history.record("pm25")
+    hours = hour_numbers(history.hours)
+    measured = np.flatnonzero(np.isfinite(pm25).any(axis=1) & (hours > hours[-1] - settings.training_years * 8766))
+    if len(measured) < LEAST_DAYS * 24:
+        raise InputError(
+            f"{history.area.name} has {len(measured) // 24} days of PM2.5, and a model needs {LEAST_DAYS}. "
+            "Import or backfill more history."
+        )
+    split = Split.of(len(measured), int(hours[measured[-1]]))
+    outcomes = with_area_mean(pm25, history.stations)[: split.judge_from - hours[0] + 1]
+    origins = np.arange(measured[0], len(outcomes) - 1)
+    uses_weather = _has_weather_forecasts(history, origins)
+    if previous and not _can_build_on(previous, history, settings, split, len(measured), uses_weather):
+        previous = None
+    labels = single_linkage(correlations(outcomes[origins, :-1]), distance=settings.cluster_distance)
+    clusters = {station.id: int(label) for station, label in zip(history.stations, labels, strict=True)}
+    clusters = previous.clusters if previous else clusters  # the formulas that are kept belong to these
+    cases = examples(
+        history, origins, outcomes, settings,
+        clusters=clusters, uses_weather=uses_weather, cache=cache, progress=lambda share: report("features", 0.1 * share),
+    )  # fmt: skip
+    night = int(hours[-1]) // 24
+    members = _fit_members(
+        cases, split, settings, previous if previous and previous.inputs == cases.names else None, night, report
+    )
+
+    report("weights", 0.9)
+    held_out, opinions = _held_out(cases, members, split, settings.effort)
+    core = sum(MEMBERS[name] in CORE for name in members)
+    weights = fit_weights(opinions, held_out, [MEMBERS[name] for name in members], core, settings.seed)
+    blended = opinions.blend(weights, held_out)
+    report("calibration", 0.95)
+    assert blended.quantiles is not None
+    ranks = fit_ranks(standard_errors(blended.quantiles, held_out.later)[held_out.series == len(history.stations)])
+    calibration = _calibrate(held_out, blended.quantiles, ranks, outcomes, history, split)
+    later = held_out.later[:, np.array(RISE_LEADS) - 1]
+    rose = np.where(np.isnan(later), np.nan, later >= held_out.base[:, None] - 1e-3).astype(np.float32)
+    inputs, tune = rise_inputs(held_out, blended), split.tune(held_out.hour, 0)
+    rise = RiseClassifier.fit(
+        inputs[~tune], rose[~tune], inputs[tune], rose[tune], effort=settings.effort, seed=settings.seed
+    )
+    report("done", 1.0)
+    return Model(
+        trained_until=history.hours[-1].to_pydatetime(),
+        settings=settings,
+        split=split,
+        measured_hours=len(measured),
+        uses_weather=uses_weather,
+        inputs=cases.names,
+        clusters=clusters,
+        members=members,
+        weights=weights,
+        ranks=ranks,
+        calibration=calibration,
+        rise=rise,
+    )
+
+
+def _has_weather_forecasts(history: History, origins: Indices) -> bool:
+    daily = origins[::24]
+    covered = np.isfinite(history.outlook(daily)[:, 24]).any(axis=-1).sum()
+    return bool(covered >= min(LEAST_WEATHER_DAYS, len(daily) / 2))
+
+
+def _can_build_on(
+    previous: Model, history: History, settings: ForecastSettings, split: Split, measured_hours: int, uses_weather: bool
+) -> bool:
+    return (
+        (previous.settings, previous.split.block, previous.uses_weather) == (settings, split.block, uses_weather)
+        and previous.trained_until <= history.hours[-1]
+        and 1 / REGROWTH < measured_hours / previous.measured_hours < REGROWTH
+    )
+
+
+def _fit_members(
+    cases: Cases, split: Split, settings: ForecastSettings, previous: Model | None, night: int, report: Progress
+) -> dict[str, list[Member]]:
+    members: dict[str, list[Member]] = {member.name: [] for member in (*CORE, *EXTRA)}
+    for fold in range(FOLDS):
+        fit, tune = cases.take(split.fit(cases.hour, fold)), cases.take(split.tune(cases.hour, fold))
+        turns = dict.fromkeys(CORE, fold) | ({member: turn for turn, member in enumerate(EXTRA)} if fold == 0 else {})
+        for done, (member, turn) in enumerate(turns.items()):
+            if member.name not in members:
+                continue
+            report(member.name, 0.1 + 0.8 * (fold + done / len(turns)) / FOLDS)
+            copy = previous.members[member.name][fold] if previous and member.name in previous.members else None
+            try:
+                if copy is None or turn % FOLDS == night % FOLDS:
+                    copy = member.fit(
+                        fit, tune, previous=copy, effort=settings.effort, seed=settings.seed * FOLDS + fold
+                    )
+                members[member.name].append(copy)
+            except Exception:
+                _log.warning("The member %s could not be fitted and is left out.", member.name, exc_info=True)
+                del members[member.name]
+    if not any(member.name in members for member in CORE):
+        raise InputError("No model could be fitted: the record has too many gaps. Import or backfill more history.")
+    return members
+
+
+def _held_out(cases: Cases, members: dict[str, list[Member]], split: Split, effort: float) -> tuple[Cases, Opinions]:
+    """A sample of the cases, each forecast only by the copies that were not fitted on it."""
+    luck, is_area = lottery(cases.hour, cases.series, 0), cases.input("usual_level.is_area") == 1
+    order = np.argsort(luck, kind="stable")  # the decomposed rows come first
+    share = min(max(effort, 0.1), 1)
+    sample = np.union1d(order[: int(_HELD_OUT_ROWS * share)], order[is_area[order]][: int(_HELD_OUT_AREA_ROWS * share)])
+    rows, opinions = [], []
+    for fold in range(FOLDS):
+        own = sample[split.tune(cases.hour[sample], fold)]
+        for start in range(0, len(own), 2000):
+            rows.append(own[start : start + 2000])
+            opinions.append(
+                Opinions.gather({n: copies[fold : fold + 1] for n, copies in members.items()}, cases.take(rows[-1]))
+            )
+    return cases.take(np.concatenate(rows)), Opinions.join(opinions)
+
+
+def _calibrate(
+    cases: Cases, quantiles: Floats, ranks: Floats, outcomes: Floats, history: History, split: Split
+) -> Calibration:
+    kind = kinds(cases)
+    calibration = Calibration.neutral(split.judge_from).fitted(quantiles, cases.later, kind, HOURLY)
+    record = np.pad(outcomes, ((PAST_HOURS, HORIZON), (0, 0)), constant_values=np.nan)
+    area_hours = np.unique(cases.hour[cases.series == len(history.stations)])
+    first_hour, mix = hour_numbers(history.hours[:1])[0], mixing(ranks)
+    said, seen, said_kind = [], [], []
+    for hour in area_hours[:: len(area_hours) // _DAILY_ORIGINS + 1]:
+        rows, position = np.flatnonzero(cases.hour == hour), hour - first_hour
+        days = LocalDays.at(history.hours[position], history.area.timezone)
+        around = record[position + 1 : position + 1 + PAST_HOURS + HORIZON, cases.series[rows]].T
+        paths = courses(calibration.apply(quantiles[rows], kind[rows], HOURLY), mix)
+        said.append(days.quantiles(around[:, :PAST_HOURS], paths))
+        seen.append(days.observed(around))
+        said_kind.append(kind[rows])
+    if not said:
+        return calibration
+    return calibration.fitted(np.concatenate(said), np.concatenate(seen), np.concatenate(said_kind), DAILY)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    promote: bool
+    reason: str
+
+
+def judge(challenger: Model, champion: Model, history: History) -> Verdict:
+    """Compare RMSE and pinball loss, in equal parts, on the hours after both models' learning stopped."""
+    hours = hour_numbers(history.hours)
+    start = max(challenger.split.judge_from, champion.split.judge_from)
+    origins = np.flatnonzero((hours >= start) & (hours % 3 == 0))
+    outcomes = np.pad(
+        with_area_mean(history.record("pm25"), history.stations), ((0, HORIZON), (0, 0)), constant_values=np.nan
+    )
+    new, old = (_errors(model, history, origins, outcomes) for model in (challenger, champion))
+    since = f"{EPOCH + start * HOUR:%Y-%m-%d %H:%M} UTC"
+    if not np.isfinite(new + old).any():
+        return Verdict(False, f"Nothing was measured after {since}, so the models cannot be compared.")
+    rmse, pinball = mean_of_known((new + 1e-3) / (old + 1e-3)) - 1
+    return Verdict(
+        bool(rmse + pinball <= 0),
+        f"RMSE {rmse:+.1%} and pinball loss {pinball:+.1%} against the champion since {since}.",
+    )
+
+
+def _errors(model: Model, history: History, origins: Indices, outcomes: Floats) -> Floats:
+    """RMSE and pinball loss at some leads, weighted toward the early ones as people's decisions are."""
+    at = np.array([1, 3, 6, 12, 24, 48]) - 1
+    squared, pinball = [np.full((1, len(at)), np.nan)], [np.full((1, len(at)), np.nan)]
+    for draft in drafts(model, history, origins):
+        observed = outcomes[draft.position + 1 + at][:, draft.series].T
+        miss = observed[..., None] - model.calibration.apply(draft.quantiles, draft.kind, HOURLY)[:, at]
+        squared.append((draft.mean[:, at] - observed) ** 2)
+        pinball.append((miss * (LEVELS - (miss < 0))).mean(axis=-1))
+    return np.array([np.sqrt(mean_of_known(np.concatenate(squared), 0)), mean_of_known(np.concatenate(pinball), 0)])
