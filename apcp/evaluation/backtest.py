@@ -1,7 +1,9 @@
 """Train before a time, then forecast from it on, as the service would have."""
 
+import logging
 from collections.abc import Callable, Iterable
 from datetime import datetime
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -18,6 +20,7 @@ from apcp.settings.forecast import ForecastSettings
 from apcp.sources.network import Network
 
 _TRAINING_SHARE = 0.85  # of the progress bar
+_log = logging.getLogger(__name__)
 
 
 def history_of(network: Network, until: datetime | None = None) -> History:
@@ -43,11 +46,15 @@ def backtest(
         )
     if test_from > history.hours[-1]:
         raise InputError(f"--test-from is after {area.name}'s last reading, at {history.hours[-1]:%Y-%m-%d %H:%M} UTC.")
-    model = train(
-        history_of(network, test_from - HOUR),
-        settings,
-        progress=lambda step, share: progress(f"{area.name}: training, {step}", _TRAINING_SHARE * share),
-    )
+    try:
+        model = train(
+            history_of(network, test_from - HOUR),
+            settings,
+            progress=lambda step, share: progress(f"{area.name}: training, {step}", _TRAINING_SHARE * share),
+        )
+    except InputError as error:
+        _log.warning("%s These forecasts are the fallback's, as the service's would be.", error)
+        model = None
     origins = pd.date_range(test_from, history.hours[-1], freq=every * HOUR)
 
     def made() -> Iterable[Forecast]:
@@ -77,6 +84,7 @@ def beside_outcomes(made: Iterable[Forecast], history: History) -> pd.DataFrame:
             **{name: forecast.quantiles[..., at].ravel() for name, at in (("q10", Q10), ("q50", Q50), ("q90", Q90))},
             "p_rise": forecast.p_rise.ravel(),
             "rise_called": called.ravel(),
+            "fallback": forecast.fallback.repeat(HORIZON).astype(np.int8),
             "now": outcomes[origin, series].repeat(HORIZON),
             "observed": outcomes[origin + 1 : origin + 1 + HORIZON, series].T.ravel(),
         }
@@ -84,3 +92,10 @@ def beside_outcomes(made: Iterable[Forecast], history: History) -> pd.DataFrame:
     if not tables:
         raise InputError(f"{history.area.name} has no PM2.5 in the test period, nor in the six weeks before it.")
     return pd.concat(tables, ignore_index=True)
+
+
+def write_cases(cases: pd.DataFrame, path: Path) -> None:
+    """The stations' rows: several areas' means would share one name."""
+    rows = cases[cases["station"] != WHOLE_AREA]
+    origin = rows["origin"].astype("category").cat.rename_categories(lambda time: time.isoformat(timespec="minutes"))
+    rows.assign(origin=origin).round(3).to_csv(path, index=False)
