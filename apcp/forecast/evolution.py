@@ -14,6 +14,7 @@ _LONGEST_GENE = 15  # nodes; a formula is there to be read
 _GENES_A_ROUND = 8
 _EVOLUTION_ROWS = 2000
 _RANKING_ROWS = 2000
+_TRIMMED = 0.025  # at each end of the changes, and of the values of each gene that is more than a factor
 _LEAST_GAIN = 1e-3  # the share of the squared error that a further gene must remove
 
 
@@ -38,6 +39,9 @@ class Breeding:
 def evolve(fit: Sample, tune: Sample, breeding: Breeding, *, known: Sequence[Tree] = (), seed: int) -> Formula:
     """`known` genes, such as last night's, compete with the new ones. `tune` decides how many are kept."""
     rng = np.random.default_rng(seed)
+    # Untrimmed, a gene earns its place by matching one night of fireworks, and then runs wild in the next episode.
+    trimmed = fit.changes.clip(*np.quantile(fit.changes, [_TRIMMED, 1 - _TRIMMED]))
+    fit = Sample(fit.terminals, trimmed + fit.changes.mean() - trimmed.mean())
     pool: list[Tree] = [*PAPER_FACTORS, *known]
     formulas = _by_length(pool, fit)
     for _ in range(breeding.rounds):
@@ -99,8 +103,8 @@ def _as_tree(prefix: Iterator[Any]) -> Tree:
 def _by_length(pool: list[Tree], fit: Sample) -> list[Formula]:
     """The best formula with no gene, one gene, and so on, each adding the gene that removes most error."""
     values = np.array([evaluate(gene, fit.terminals) for gene in pool])
-    # Trimming the rarest values keeps a gene from earning its place by one spike.
-    ranges = np.quantile(values, [0.001, 0.999], axis=1).T
+    trims = [_TRIMMED * isinstance(gene, list) for gene in pool]
+    ranges = np.array([np.quantile(value, [trim, 1 - trim]) for value, trim in zip(values, trims, strict=True)])
     values = values.clip(ranges[:, :1], ranges[:, 1:])
     centre, mean = values.mean(axis=1), float(fit.changes.mean())
     values -= centre[:, None]

@@ -92,7 +92,7 @@ class Formula:
     constant: float
     weights: list[float]
     genes: list[Tree]
-    ranges: list[list[float]]  # each gene is held within the values that it took in training
+    ranges: list[list[float]]  # each gene is held within the values that were usual in training
     factors: list[str]  # those that it uses, most influential first
 
     def __call__(self, terminals: Doubles) -> Doubles:

@@ -47,7 +47,8 @@ def report(season: Season, results: Results, plan: Plan) -> Report:
         Table(
             "table-10",
             "Table 10. The most influential factor",
-            "With the number of formulas in which it leads. Ours are ranked by their effect on the forecast change.",
+            "With the number of formulas in which it leads. Ours are ranked by their effect on the forecast change; "
+            "“none” is a formula in which no term helped on the hours kept back.",
             by_scope(factors, scores[["Factor"]], commonest),
         ),
         Table("table-01", "Table 1. Daylight and dark", "PM2.5 in µg/m³.", _darkness(season)),
@@ -69,7 +70,7 @@ def report(season: Season, results: Results, plan: Plan) -> Report:
         Table(
             "table-10-each",
             "Table 10, by station and cluster, with the formulas",
-            "A missing factor counts as 0 once scaled, and each term is held within the values it took in training.",
+            "A missing factor counts as 0 once scaled, and each term is held within its usual range in training.",
             one_by_one(factors, scores[["Factor", "Formula"]]),
         ),
     ]
@@ -86,7 +87,8 @@ def _method(season: Season) -> list[str]:
         "Every method forecasts the change in PM2.5 from the same scaled inputs: PM2.5, temperature, pressure, "
         "humidity, wind, the dark flag and, where a task says “by correlation” or “by distance”, the backtracking "
         f"point within {LIVE.backtrack_reach_hours:g} hours of wind. GP is genetic programming. It and the nu-SVC "
-        "keep back the last fifth of the training hours, to choose the number of terms and the cut-off.",
+        "keep back the last fifth of the training hours, to choose the number of terms and the cut-off. "
+        "GP also trims the extreme changes that it learns from, as it does in the service.",
     ]
 
 

@@ -124,8 +124,17 @@ def test_evolution_finds_a_product_that_no_sum_of_factors_can():
         return replace(rows, later=np.repeat((rows.base + change)[:, None], HORIZON, axis=1))
 
     member = train(Genetic, with_product(FIT), with_product(TUNE), effort=0.3)
-    assert rmse(member, with_product(TEST)) < 3  # a linear model has 10
+    assert rmse(member, with_product(TEST)) < 4  # a linear model has 10
     assert {*member.formulas()[0]["factors"][:2]} == {"wind_speed", "humidity"}
+
+
+def test_one_night_of_fireworks_does_not_make_a_formula_run_wild():
+    factors, later = FIT.factors.copy(), FIT.later.copy()
+    factors[:6, HUMIDITY], later[:6] = 95, 900
+    member = train(Genetic, replace(FIT, factors=factors, later=later), TUNE.take(slice(0)), effort=0.1)
+    factors = TEST.factors.copy()
+    factors[:, HUMIDITY] = 95
+    assert rmse(member, replace(TEST, factors=factors)) < 40  # the fireworks added 800
 
 
 def test_each_large_cluster_has_its_own_formula_and_the_rest_share_the_pooled_one():
