@@ -38,7 +38,7 @@ def warn(service: Service, area: Area, origin: datetime, mode: str = "live") -> 
         thread = Thread(area.name, mode, standard(run.standard, service.settings.home), service.settings.warnings, last)
         if change := thread.follow(Evidence(run.id, origin, Odds.model_validate(run.odds))):
             change = record(conn, area, thread, change)
-        elif not thread.level and not thread.is_overridden(origin):
+        elif not (last and (last.stands or last.run_id == run.id or thread.is_overridden(origin))):
             _alert_to_rise(service, conn, area, thread, run)
         unannounced = change or (last and not warnings.has_cap(conn, last))
     if unannounced:

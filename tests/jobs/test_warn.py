@@ -60,18 +60,26 @@ def test_a_change_is_read_back_as_it_was_made(town):
 def test_running_any_hour_again_adds_nothing(town):
     town.subscribe("all")
     town.hours(LEVEL_5, CLEAN, LEVEL_6)
+    town.hours(100, rise_called=CALLED)  # the warning ends as a rise is called
     before = row_counts(town.service)
-    assert [warn(town.service, town.area, END + hours * HOUR) for hours in (12, 24, 36)] == [None] * 3
+    assert [warn(town.service, town.area, END + hours * HOUR) for hours in (12, 24, 36, 48)] == [None] * 4
     assert deliver(town.service).written == 0
     assert row_counts(town.service) == before
 
 
 def test_a_missed_hour_that_is_run_late_does_not_warn(sqlite_town):
     town = sqlite_town
-    town.hour(CLEAN, after=9)
-    add_forecast(town.service, origin=END, course=LEVEL_6)
+    for origin in (END + 9 * HOUR, END):
+        add_forecast(town.service, origin=origin, course=LEVEL_6)
     assert warn(town.service, town.area, END) is None
     assert spans(town, "live") == []
+
+
+def test_an_hour_that_has_made_its_change_makes_no_other_under_new_settings(sqlite_town, sqlite_url, make_service):
+    town = sqlite_town
+    town.hour(LEVEL_5)
+    stricter = make_service(sqlite_url, warnings={"level": 6, "least_hours": 0})
+    assert warn(stricter, town.area, town.origin) is None
 
 
 def test_silent_stations_never_end_a_warning(sqlite_town):
