@@ -5,7 +5,7 @@ Every Airflow process loads this file, so apcp's jobs are imported only when a p
 
 from collections.abc import Iterator
 from datetime import timedelta
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 from urllib.parse import urlencode, urlsplit
 
 from airflow.api_fastapi.app import get_auth_manager
@@ -140,5 +140,5 @@ def decide(
 
 class DutyBoard(AirflowPlugin):
     name = "apcp"
-    fastapi_apps: ClassVar = [{"app": app, "url_prefix": "/apcp", "name": "apcp"}]
-    external_views: ClassVar = [{"name": "PM2.5", "href": "apcp/", "destination": "nav", "url_route": "apcp"}]
+    fastapi_apps = [{"app": app, "url_prefix": "/apcp", "name": "apcp"}]  # noqa: RUF012
+    external_views = [{"name": "PM2.5", "href": "apcp/", "destination": "nav", "url_route": "apcp"}]  # noqa: RUF012

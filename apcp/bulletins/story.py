@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from apcp.bulletins.language import Words
 from apcp.bulletins.situation import AreaForecast, Situation
@@ -34,46 +34,45 @@ def warning_story(change: Change, situation: Situation, t: Words) -> Story:
         return _end_story(change, situation, t)
     band = situation.band(change.level)
     names = {"area": situation.area.name, "band": t.of(band.name), "level": band.level}
-    ahead = change.onset is not None and change.onset > situation.at
-    measured = change.basis is Basis.OBSERVED
-    timing = "from" if ahead else "now" if measured else "from_now"
-    onset = change.onset if change.onset and ahead else situation.at
-    lead = ""
-    if change.kind in (Kind.RAISED, Kind.LOWERED):
-        lead = t(f"warning.was_{change.kind}", **_previous(change, situation, t))
+    timing, onset = _timing(change, situation.at)
+    kicker = t(f"warning.{change.kind}", **names)
+    subject = t(f"warning.subject_{timing}", kicker=kicker, time=t.zoned(onset), **names)
 
-    length = None if change.until is None else max(change.until - onset, timedelta(hours=1))
+    how_long = t("warning.lasts_beyond" if change.onset and not change.until else "warning.lasts_unknown")
+    if change.until and change.until > onset and timing != "held":
+        span = t.span(max(change.until - onset, timedelta(hours=1)))
+        how_long = t("warning.lasts", span=span, time=t.time(change.until))
+        subject = t("warning.subject_lasting", subject=subject, span=span)
     if change.basis is Basis.FORECASTER:
         how_long = t("warning.lasts_until_expiry", time=t.zoned(change.expires_at))
-    elif change.until and length:
-        how_long = t("warning.lasts", span=t.span(length), time=t.time(change.until))
-    else:
-        how_long = t("warning.lasts_beyond" if change.onset else "warning.lasts_unknown")
-    if change.basis is Basis.FORECAST and change.chance is not None:
-        how_likely = t("warning.chance", chance=t.percent(change.chance))
-    else:
-        how_likely = t("warning.measured" if measured else "warning.judged")
+
+    chance = "" if change.chance is None else t.percent(change.chance)
+    if chance and change.basis is Basis.FORECAST:
+        subject = t("warning.subject_chance", subject=subject, chance=chance)
     where = t("warning.where", **names)
     if change.where:
         where = t.sentences(where, t("warning.worst_at", stations=t.listed(change.where)))
     why = t("warning.reason", reason=change.reason) if change.reason else _causes(change.causes, t)
-
+    peak = "warning.peak" if timing == "now" else "warning.peak_if"
     facts = [
         ("when", t(f"warning.when_{timing}", time=t.zoned(onset), span=t.span(onset - situation.at))),
         ("how_long", how_long),
+        ("how_likely", t(f"warning.likely_{change.basis}", chance=chance)),
+        ("peak", "" if change.peak is None else t(peak, value=t.amount(change.peak))),
         ("where", where),
-        ("how_likely", how_likely),
-        ("peak", "" if change.peak is None else t("warning.peak", value=t.amount(change.peak))),
-        ("why", why or t("warning.why_measured" if measured else "warning.why_unknown")),
+        ("why", t("warning.why_held") if timing == "held" else why or t(f"warning.why_{change.basis}")),
         ("measured", latest_reading(situation, t)),
     ]
-    kicker = t(f"warning.{change.kind}", **names)
-    subject = t(f"warning.subject_{timing}", kicker=kicker, time=t.zoned(onset), **names)
-    if length:
-        subject = t("warning.subject_lasting", subject=subject, span=t.span(length))
-    headline = t(f"warning.headline_{timing}", time=t.time(onset, "weekday_time"), **names)
+    moved = change.kind in (Kind.RAISED, Kind.LOWERED)
     return Story(
-        "warning", _marked(subject, situation, t), kicker, headline, band, lead, t.of(band.advice), _labelled(facts, t)
+        "warning",
+        _marked(subject, situation, t),
+        kicker,
+        t(f"warning.headline_{timing}", time=t.time(onset, "weekday_time"), **names),
+        band,
+        t(f"warning.was_{change.kind}", **_previous(change, situation, t)) if moved else "",
+        t.of(band.advice),
+        _labelled(facts, t),
     )
 
 
@@ -182,6 +181,15 @@ def provenance(situation: Situation, t: Words) -> str:
         key = "common.no_model" if forecast.model_id is None else "common.model"
         parts.append(t(key, model=forecast.model_id, settings=forecast.settings_digest))
     return t.sentences(*parts)
+
+
+def _timing(change: Change, now: datetime) -> tuple[str, datetime]:
+    """Which phrases fit, and the time that they name."""
+    if change.basis is Basis.OBSERVED:
+        return "now", now
+    if change.onset is None:  # no longer forecast, but the rules are slow to clear, and missing data never does
+        return "held", change.level_since
+    return ("from", change.onset) if change.onset > now else ("from_now", now)
 
 
 def _end_story(change: Change, situation: Situation, t: Words) -> Story:

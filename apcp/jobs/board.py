@@ -69,7 +69,8 @@ class Board:
         with self.service.reading() as conn:
             areas, active, runs = all_areas(conn), warnings.active(conn), board.glances(conn)
             silent = Counter(station.area for station in self._silent(conn))
-            failing, mail = sum(bool(feed.problem) for feed in feed_health(conn)), outbox.counts(conn)
+            failing = sum(bool(feed.problem) for feed in feed_health(conn))
+            waiting = outbox.count_waiting(conn, ["live"])
         standards = self._standards(*areas, *active.values(), *runs.values())
         rows = []
         for area in areas:
@@ -91,7 +92,7 @@ class Board:
                 "blind": sum(row.blind for row in rows),
                 "silent": silent.total(),
                 "failing": failing,
-                "waiting": mail[outbox.PENDING],
+                "waiting": waiting,
             },
         )
 
@@ -223,7 +224,7 @@ class Board:
             return f"{target}?{urlencode(chosen)}".removesuffix("?")
 
         return (
-            environment(overrides)
+            environment()
             .get_template(f"board/{page}.html")
             .render(
                 context,

@@ -10,7 +10,7 @@ from apcp.bulletins.language import languages, phrases, words
 from apcp.bulletins.rendering import TEMPLATES
 from apcp.errors import InputError
 from apcp.forecast.result import Cause, Note
-from apcp.warnings.change import Kind
+from apcp.warnings.change import Basis, Kind
 from apcp.warnings.standards import standard, standard_files
 
 ENGLISH = phrases(TEMPLATES / "languages/en.toml")
@@ -50,6 +50,7 @@ def test_every_note_cause_and_change_has_words():
     wanted = [f"note.{note}" for note in Note]
     wanted += [f"{table}.{cause}" for cause in Cause for table in ("raises", "lowers")]
     wanted += [f"{table}.{kind}" for kind in Kind for table in ("warning", "board")]
+    wanted += [f"warning.{fact}_{basis}" for basis in Basis for fact in ("likely", "why")]
     assert [key for key in wanted if key not in ENGLISH] == []
 
 

@@ -69,16 +69,17 @@ def test_a_warning_says_what_when_how_long_where_how_likely_why_and_what_to_do(s
     add_area(service)
     sent = mail(service, *hour(service))
     assert sent.subject == (
-        "Riverton PM2.5 warning: Heavily polluted (level 5) from Thu 15 Jan, 20:00 UTC+8, for about 30 hours"
+        "Riverton PM2.5 warning: Heavily polluted (level 5) from Thu 15 Jan, 20:00 UTC+8, for about 30 hours; "
+        "chance 70%"
     )
     says(
         sent,
         "Level 5 of 6: Heavily polluted",
         "From about Thu 15 Jan, 20:00 UTC+8, in 5 hours.",
-        "About 30 hours, until around Sat 17 Jan, 02:00.",
+        "About 30 hours at this level or worse, until around Sat 17 Jan, 02:00.",
         "All of Riverton. Worst at Harbour, Old Town and Airport.",
         "The chance is 70%.",
-        "About 200 µg/m³.",
+        "About 200 µg/m³, if this level is reached.",
         "The wind is letting pollution build up.",
         "should stay indoors",
         "50 µg/m³ in the hour to Thu 15 Jan, 14:00",
@@ -170,7 +171,7 @@ def test_chinese_bulletins_have_no_english_in_them(sqlite_service):
     for kind in ("warning", "rise", "outlook"):
         sent = mail(sqlite_service, run, change, kind, "zh", area)
         texts += [sent.subject, sent.text, text_of(sent.html)]
-    assert texts[1] == "江城 PM2.5 预警：预计1月15日周四 20:00（UTC+8）起为重度污染（5 级）"
+    assert texts[1] == "江城 PM2.5 预警：预计1月15日周四 20:00（UTC+8）起为重度污染（5 级）；概率 70%"
     assert set(re.findall("[A-Za-z]{3,}", " ".join(texts).replace(run.settings_digest, ""))) == {
         "UTC",
         "apcp",
@@ -240,6 +241,16 @@ def test_a_standing_warning_is_reported_with_the_newest_timing(riverton, clock):
     assert re.search(
         "Heavily polluted now .* Sat 17 Jan, 14:00", text_of(report(riverton, origin=run.origin), "warning")
     )
+
+
+def test_a_warning_that_only_missing_data_holds_up_says_so(riverton, clock):
+    hour(riverton, measured=200, course=200)
+    clock.advance(hours=9)
+    run, _ = hour(riverton, measured=[200] * 39 + [np.nan] * 9, course=20)
+    html = report(riverton, origin=run.origin)
+    pattern = "the warning still stands .* since Thu 15 Jan, 14:00 .* further notice.* until measurements confirm"
+    assert re.search(pattern, text_of(html, "warning"))
+    assert text_of(html, "now").startswith("Last measured 200 µg/m³ Too little recent data")
 
 
 def test_a_report_is_published_once_and_again_when_its_warning_changes(service, clock, home):

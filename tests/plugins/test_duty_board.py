@@ -108,6 +108,9 @@ def test_a_forecaster_finds_the_board_issues_a_warning_and_withdraws_it(airflow_
     report = board.frame_locator("iframe")
     expect(report.locator("#chart")).to_be_visible()
     expect(report.locator("#warning")).to_contain_text("山火 <b>smoke</b> & ash")
+    with forecaster.expect_download() as download:
+        board.get_by_role("link", name="Download").click()
+    assert download.value.path().read_bytes() == (airflow_api.home / "reports/Clearwater.html").read_bytes()
 
     forecaster.goto(f"{airflow_api.url}/apcp/area?name=Clearwater")
     forecaster.select_option("[name=level]", label="Withdraw the warning")

@@ -1,0 +1,93 @@
+"""Remakes the pictures in this folder from the demo's simulated city. It needs Chromium.
+
+python -m docs.images.make
+"""
+
+import email
+import email.policy
+import shutil
+import tempfile
+from dataclasses import replace
+from datetime import timedelta
+from io import BytesIO
+from pathlib import Path
+
+from PIL import Image
+from playwright.sync_api import sync_playwright
+
+from apcp.bulletins.mail import Mail
+from apcp.jobs.cycle import area_cycle
+from apcp.jobs.deliver import deliver
+from apcp.jobs.demo import demo
+from apcp.jobs.models import load_model
+from apcp.jobs.preview import as_page
+from apcp.jobs.service import Service
+from apcp.sources.simulation import simulate_city
+from apcp.store.database import connect
+from apcp.store.models import champions
+from tests.support.airflow import Airflow
+from tests.support.record import store_champion, store_city
+
+FOLDER = Path(__file__).parent
+# Hours until each one's episode is at its height, so that the board has areas in different states.
+TOWNS = {"Simulated Port": 40, "Simulated Valley": 52, "Simulated Hills": 66, "Simulated Coast": 74}
+
+
+def add_towns(service, area, origin):
+    with service.reading() as conn:
+        model = load_model(service, champions(conn)[area.name].id)
+    for seed, (name, hours) in enumerate(TOWNS.items(), 1):
+        town = simulate_city(name=name, days=60, seed=seed, end=origin + timedelta(hours=hours))
+        store_city(service, replace(town, readings=town.readings[town.readings["time"] <= origin]))
+        store_champion(service, town.area, model)
+        area_cycle(service, town.area, origin)
+    deliver(service)
+
+
+def opened(path):
+    message = email.message_from_bytes(path.read_bytes(), policy=email.policy.default)
+    images = {part["Content-ID"].strip("<>"): part.get_content() for part in message.walk() if part["Content-ID"]}
+    return as_page(Mail(message["Subject"], "", message.get_body(["html"]).get_content(), images))
+
+
+def shot(browser, html, width, height, scheme="light"):
+    tab = browser.new_page(viewport={"width": width, "height": height}, color_scheme=scheme)
+    tab.set_content(html)
+    return tab.screenshot()
+
+
+def board(browser, home):
+    with Airflow(home).api_server() as airflow:
+        tab = browser.new_page(viewport={"width": 1100, "height": 580})
+        tab.set_default_timeout(120_000)
+        tab.goto(airflow.url)
+        tab.fill("[name=username]", "forecaster")
+        tab.fill("[name=password]", airflow.password("forecaster"))
+        tab.click("[type=submit]")
+        tab.get_by_role("link", name="PM2.5").click()
+        tab.frame_locator("iframe").locator("#areas").wait_for()
+        return tab.screenshot()
+
+
+def save(name, *shots):
+    """Side by side, in 256 colours to keep the repository small."""
+    images = [Image.open(BytesIO(png)) for png in shots]
+    sheet = Image.new("RGB", (sum(image.width for image in images), images[0].height))
+    for number, image in enumerate(images):
+        sheet.paste(image, (sum(before.width for before in images[:number]), 0))
+    sheet.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(FOLDER / name, optimize=True)
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        made = demo(Path(folder))
+        service = Service(made.settings, connect(made.settings.database))
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        save("report.png", shot(browser, made.report.read_text("utf-8"), 980, 1400))
+        save("mail.png", shot(browser, opened(min(Path(folder).glob("mail/live/*warning*.eml"))), 640, 1200))
+        add_towns(service, made.area, made.origins[-1].to_pydatetime())
+        save("board.png", board(browser, Path(folder)))
+
+
+if __name__ == "__main__":
+    main()
