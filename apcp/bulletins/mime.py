@@ -5,7 +5,7 @@ from datetime import datetime
 from email.header import Header
 from email.message import EmailMessage
 from email.policy import SMTP
-from email.utils import format_datetime
+from email.utils import format_datetime, formataddr
 from urllib.parse import quote
 
 from apcp.bulletins.mail import Mail
@@ -24,8 +24,8 @@ def shared_body(mail: Mail, settings: MailSettings, *, sender_name: str, date: d
         for key, image in mail.images.items():
             html.add_related(image, "image", "png", cid=f"<{key}>", filename=f"{key}.png", disposition="inline")
     headers = {
-        "From": f"{_words(sender_name, 'From', always_encoded=True)} <{settings.sender}>",
-        "Subject": _words(mail.subject, "Subject"),
+        "From": _sender(sender_name, settings.sender),
+        "Subject": _header(mail.subject, "Subject"),
         "Date": format_datetime(date),
         "List-Unsubscribe": f"<mailto:{quote(settings.stop_address, safe='@')}?subject=unsubscribe>",
         "Auto-Submitted": "auto-generated",  # so that nobody's holiday reply answers it
@@ -41,11 +41,18 @@ def addressed(body: bytes, address: str, message_id: str, follows: Sequence[str]
     return _lines(headers) + body
 
 
-def _words(text: str, header: str, *, always_encoded: bool = False) -> str:
+def _sender(name: str, address: str) -> str:
+    return formataddr((name, address)) if _is_plain(name) else f"{_header(name, 'From', 'utf-8')} <{address}>"
+
+
+def _header(text: str, name: str, charset: str | None = None) -> str:
     # EmailMessage would decode what looks like an encoded word, and so let a name bring in a line break.
     text = " ".join(text.split())
-    plain = text.isascii() and text.isprintable() and "=?" not in text and not always_encoded
-    return Header(text, "ascii" if plain else "utf-8", header_name=header).encode(linesep="\r\n")
+    return Header(text, charset or ("ascii" if _is_plain(text) else "utf-8"), header_name=name).encode(linesep="\r\n")
+
+
+def _is_plain(text: str) -> bool:
+    return text.isascii() and text.isprintable() and "=?" not in text
 
 
 def _lines(headers: dict[str, str]) -> bytes:

@@ -84,31 +84,31 @@ def _courses(recent: Floats, scenarios: Floats, standard: Standard, lead_in: int
 
 
 def _prospects(courses: NDArray, standard: Standard, settings: WarningSettings) -> tuple[Prospect, ...]:
-    lead_in = settings.hold_hours
-    held = _over_next(courses, settings.hold_hours, np.minimum)[: lead_in + settings.look_ahead_hours]
+    lead_in, (length, count) = settings.hold_hours, courses.shape
+    held = _over_next(courses[: 2 * lead_in + settings.look_ahead_hours - 1], settings.hold_hours, np.minimum)
     dips = _over_next(courses, BREAK_HOURS, np.maximum)
-    hours, highest = np.arange(len(courses))[:, None], held.max(axis=0)
-    prospects = []
-    for level, threshold in enumerate(standard.thresholds, 2):
-        reached = np.flatnonzero(highest > threshold)
-        if not len(reached):
-            prospects.append(Prospect(level=level, chance=0))
-            continue
-        onset = (held[:, reached] > threshold).argmax(axis=0)
-        over = (dips[:, reached] <= threshold) & (hours[: len(dips)] > onset)
-        end = np.where(over.any(axis=0), over.argmax(axis=0), len(courses))
-        peak = np.where(hours < end, courses[:, reached], 0).max(axis=0)
-        onset, end, peak = np.sort([onset, end, peak])[:, len(reached) // 2]
-        prospects.append(
-            Prospect(
-                level=level,
-                chance=round(len(reached) / courses.shape[1], 3),
-                onset=max(int(onset) - lead_in, 0),
-                end=int(end) - lead_in if end < len(courses) else None,
-                peak=round(float(peak), 1),
-            )
+    # From here on, levels × scenarios × hours.
+    thresholds = np.array(standard.thresholds, courses.dtype)[:, None, None]
+    begun = held.T.copy() > thresholds
+    reached, onset = begun.any(axis=-1), begun.argmax(axis=-1).astype(np.int16)
+    over = (dips.T.copy() <= thresholds) & (np.arange(len(dips), dtype=np.int16) > onset[..., None])
+    end = np.where(over.any(axis=-1), over.argmax(axis=-1), length)
+    peak = np.maximum.accumulate(courses)[end - 1, np.arange(count)]
+    ranked = np.sort(np.where(reached, [onset, end, peak], np.inf))
+
+    def prospect(row: int, times: int) -> Prospect:
+        if not times:
+            return Prospect(level=row + 2, chance=0)
+        onset, end, peak = ranked[:, row, times // 2].tolist()
+        return Prospect(
+            level=row + 2,
+            chance=round(times / count, 3),
+            onset=max(int(onset) - lead_in, 0),
+            end=int(end) - lead_in if end < length else None,
+            peak=round(peak, 1),
         )
-    return tuple(prospects)
+
+    return tuple(prospect(row, times) for row, times in enumerate(reached.sum(axis=-1).tolist()))
 
 
 def _over_next(values: NDArray, hours: int, pick: Callable[[NDArray, NDArray], NDArray]) -> NDArray:
