@@ -159,8 +159,8 @@ def _next_step(service: Service, conn: Connection, areas: list[AreaStatus]) -> s
     if not areas:
         return "Add stations: `apcp discover CITY`, or `apcp import stations FILE`."
     if untrained := next((area for area in areas if area.model_id is None), None):
-        linked = links(conn, untrained.name)
-        if not untrained.newest_reading or (linked and not health.has_fetched_history(conn, untrained.name)):
+        linked = [link.station for link in links(conn, untrained.name)]
+        if not untrained.newest_reading or (linked and not health.has_fetched_history(conn, linked)):
             command = "apcp backfill" if linked else "apcp import observations FILE"
             return f"Load past readings of {untrained.name}: `{command}`."
         return f"Train a model for {untrained.name}: `apcp train`."

@@ -1,6 +1,6 @@
 """How each scheduled job last ended, and which troubles the operators have been told of."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass
 from datetime import datetime
 
@@ -75,5 +75,5 @@ def unsent_mail(conn: Connection) -> tuple[int, datetime | None, str | None]:
     return count, since, reason
 
 
-def has_fetched_history(conn: Connection, area: str) -> bool:
-    return bool(conn.scalar(sa.select(sa.exists().where(feed_days.c.area == area))))
+def has_fetched_history(conn: Connection, stations: Collection[str]) -> bool:
+    return bool(conn.scalar(sa.select(sa.exists().where(feed_days.c.station.in_(stations)))))

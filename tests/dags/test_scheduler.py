@@ -22,7 +22,7 @@ from tests.support.smtp import SmtpServer
 
 @pytest.fixture(scope="module")
 def live(tmp_path_factory, postgres):
-    home, url = tmp_path_factory.mktemp("a 100% real; home"), postgres.create_database()
+    home, url = tmp_path_factory.mktemp("a home; 空气"), postgres.create_database()
     service = Service(Settings(home=home, database_url=url), connect(url))
     migrate(service.engine)
     subscribe(service, "duty@example.org", rises=False, outlook=False)

@@ -28,6 +28,8 @@ def passwords_file(settings: Settings) -> Path:
 def airflow_environment(settings: Settings, port: int = DEFAULT_PORT) -> dict[str, str]:
     """This process's environment with Airflow's settings added. An AIRFLOW__ variable that is already set wins."""
     home = airflow_home(settings)
+    if set(str(home)) & set("%?"):
+        raise InputError(f"Airflow cannot work in {settings.home}, whose path has a % or ?. Rename that folder.")
     home.mkdir(exist_ok=True)
     home.chmod(0o700)
     _secrets_in(passwords_file(settings), settings.operations.users, size=15)

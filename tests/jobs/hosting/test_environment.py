@@ -3,9 +3,11 @@ import os
 import socket
 from datetime import UTC, datetime, timedelta
 
+import pytest
 from typer.testing import CliRunner
 
 from apcp.cli.main import app
+from apcp.errors import InputError
 from apcp.jobs.hosting.environment import airflow_environment, passwords_file
 from apcp.jobs.hosting.tidy import remove_old_logs
 from apcp.settings import Settings
@@ -37,6 +39,11 @@ def test_airflow_listens_on_loopback_and_the_users_own_variables_win(tmp_path, m
     monkeypatch.setenv(JWT, "the agency's own")
     environment = airflow_environment(Settings(home=tmp_path))
     assert (environment["AIRFLOW__API__HOST"], environment[JWT]) == ("127.0.0.1", "the agency's own")
+
+
+def test_a_path_that_airflow_would_misread_is_refused(tmp_path):
+    with pytest.raises(InputError, match="Rename that folder"):
+        airflow_environment(Settings(home=tmp_path / "100% clean"))
 
 
 def test_up_names_a_port_that_is_taken(sqlite_service, monkeypatch):
