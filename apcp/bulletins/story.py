@@ -150,7 +150,9 @@ def outlook_tier(situation: Situation) -> Tier | None:
 
 def latest_reading(situation: Situation, t: Words) -> str:
     forecast = situation.forecast
-    if forecast is None or forecast.observed is None or forecast.observed_at is None:
+    if forecast is None:
+        return ""
+    if forecast.observed is None or forecast.observed_at is None:
         return t("reading.none")
     return t("reading.latest", value=t.amount(forecast.observed), time=t.time(forecast.observed_at))
 
