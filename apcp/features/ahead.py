@@ -41,5 +41,5 @@ def clock(times: pd.DatetimeIndex, timezone: str) -> list[np.ndarray]:
     offsets = np.asarray((times - times[0]) // pd.Timedelta(hours=1))
     local = pd.date_range(times[0], periods=offsets[-1] + HORIZON + 1, freq="h").tz_convert(timezone)
     angle = 2 * np.pi * local.hour.to_numpy() / 24
-    by_hour = (np.sin(angle), np.cos(angle), local.dayofweek.to_numpy() >= 5)
+    by_hour = (np.sin(angle), np.cos(angle), local.day_of_week.to_numpy() >= 5)
     return [*(x[offsets[:, None] + leads] for x in by_hour), np.tile(np.log(leads), (len(times), 1))]

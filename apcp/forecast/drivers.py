@@ -7,7 +7,6 @@ import numpy as np
 
 from apcp.features.ahead import CLOCK, Ahead
 from apcp.features.cases import OFFSET, Cases
-from apcp.forecast.member import Member
 from apcp.forecast.members.network import Network
 from apcp.forecast.result import Cause, Driver
 
@@ -17,10 +16,8 @@ LEAST_SHARE = 0.02  # of the forecast; smaller effects are not worth a reader's 
 _AHEAD = {Cause.TIME: slice(0, CLOCK - 2), Cause.WEATHER_FORECAST: slice(CLOCK - 1, None)}
 
 
-def drivers(networks: Sequence[Member], cases: Cases) -> list[tuple[Driver, ...]]:
+def drivers(networks: Sequence[Network], cases: Cases) -> list[tuple[Driver, ...]]:
     """The main ones for each row."""
-    if not networks:
-        return [()] * len(cases)
     trials = cases.take(np.tile(np.arange(len(cases)), len(Cause) + 1))
     shared, cycle = trials.ahead.shared[trials.ahead.origin], trials.ahead.cycle
     for number, cause in enumerate(Cause, 1):
@@ -30,7 +27,7 @@ def drivers(networks: Sequence[Member], cases: Cases) -> list[tuple[Driver, ...]
         if cause is Cause.TIME:
             shared[rows, :, _AHEAD[cause]] = cycle[rows] = 0  # no hour of the day, rather than a missing one
     trials = replace(trials, ahead=Ahead(shared, np.arange(len(trials)), cycle))
-    means = [network.mean_over(trials, HOURS) for network in networks if isinstance(network, Network)]
+    means = [network.mean_over(trials, HOURS) for network in networks]
     whole, *without = np.mean(means, axis=0).reshape(-1, len(cases))
     found = []
     for level, effects in zip(whole, (whole - np.array(without)).T, strict=True):

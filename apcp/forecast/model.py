@@ -60,7 +60,8 @@ class Model:
         return self.rise.predict(rise_inputs(cases, blended))
 
     def drivers(self, cases: Cases) -> list[tuple[Driver, ...]]:
-        return drivers(self.members.get(Network.name, ()), cases)
+        networks = [copy for copy in self.members.get(Network.name, ()) if isinstance(copy, Network)]
+        return drivers(networks, cases) if networks else [()] * len(cases)
 
     def summary(self) -> dict[str, Any]:
         shares = self.weights[int(self.uses_weather)].mean(axis=0)
