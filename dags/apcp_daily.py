@@ -14,7 +14,7 @@ from apcp.dags.shared_tasks import DEFAULTS, Batch, conclude, deliver, service
 
 
 @dag(
-    schedule=CronTriggerTimetable("12,42 * * * *", timezone="UTC"),
+    schedule=CronTriggerTimetable("12,42 * * * *", timezone="UTC", run_immediately=True),
     description="The outlook for the next three days",
     doc_md=__doc__,
     tags={"apcp"},

@@ -19,7 +19,7 @@ from apcp.settings.load import load_settings
 
 
 @dag(
-    schedule=CronTriggerTimetable("5,20,35,50 * * * *", timezone="UTC"),
+    schedule=CronTriggerTimetable("5,20,35,50 * * * *", timezone="UTC", run_immediately=True),
     description="Ingest, features, forecast, warn and deliver",
     doc_md=__doc__,
     tags={"apcp"},

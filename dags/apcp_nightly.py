@@ -9,16 +9,17 @@ It has slots of its own and the lowest CPU priority, so the hourly cycle does no
 import os
 from datetime import datetime, timedelta
 
-from airflow.sdk import dag, task
+from airflow.sdk import CronTriggerTimetable, dag, task
 
 from apcp.dags.shared_tasks import DEFAULTS, Batch, conclude, service
 from apcp.settings.load import load_settings
 
-operations = load_settings().operations
+settings = load_settings()
+operations = settings.operations
 
 
 @dag(
-    schedule="10 0 * * *",  # in Airflow's default time zone, which `apcp up` sets to the home's
+    schedule=CronTriggerTimetable("10 0 * * *", timezone=settings.timezone, run_immediately=True),
     description="Verify and retrain",
     doc_md=__doc__,
     tags={"apcp"},

@@ -99,7 +99,7 @@ class Airflow:
         path = f"dags/~/dagRuns/~/taskInstances?task_id={task}&state=running"
         return wait_until(lambda: self.api(path)["task_instances"], f"{task} to run", seconds=600, every=0.5)[0]
 
-    def finished(self, dag, run=None, *, seconds=600):
+    def finished(self, dag, run=None, *, seconds=400):
         """Waits for the run, or for the DAG's first one, and gives its record."""
 
         def ended():

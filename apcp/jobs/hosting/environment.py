@@ -33,9 +33,8 @@ def airflow_environment(settings: Settings, port: int = DEFAULT_PORT) -> dict[st
     home.mkdir(exist_ok=True)
     home.chmod(0o700)
     _secrets_in(passwords_file(settings), settings.operations.users, size=15)
-    keys = _secrets_in(home / "keys.json", ["jwt", "session"], size=63) | _secrets_in(
-        home / "keys.json", ["fernet"], size=32
-    )
+    _secrets_in(home / "keys.json", ["fernet"], size=32)  # the one size that it takes
+    keys = _secrets_in(home / "keys.json", ["jwt", "session"], size=63)
     operations = settings.operations
     options = {
         "api.host": "127.0.0.1",
@@ -47,21 +46,21 @@ def airflow_environment(settings: Settings, port: int = DEFAULT_PORT) -> dict[st
         "core.dags_folder": _shipped("dags"),
         "core.plugins_folder": _shipped("plugins"),
         "core.load_examples": False,
-        "core.default_timezone": settings.timezone,
         "core.simple_auth_manager_users": ",".join(f"{name}:{role}" for name, role in operations.users.items()),
         "core.simple_auth_manager_passwords_file": passwords_file(settings),
         # One slot more for the outlook. No DAG can use up the slots of another.
         "core.parallelism": operations.cycle_workers + operations.training_workers + 1,
+        "core.default_pool_task_slot_count": 1024,
         "dag_processor.parsing_processes": 1,
         "dag_processor.min_file_process_interval": 300,
         "dag_processor.dag_file_processor_timeout": 180,
         "core.dagbag_import_timeout": 120,
         "scheduler.task_instance_heartbeat_timeout": 90,  # how long a killed worker's task waits for its retry
+        "workers.execution_api_timeout": 30,  # the API server's first answer is slow on a busy machine
         "workers.min_heartbeat_interval": 1,  # a finished task holds its slot this long
     }
     defaults = {"AIRFLOW__" + name.upper().replace(".", "__"): str(value) for name, value in options.items()}
     defaults["OMP_NUM_THREADS"] = "1"  # tasks run side by side instead
-    defaults["AIRFLOW__CORE__DEFAULT_POOL_TASK_SLOT_COUNT"] = "1024"
     return defaults | os.environ | {"AIRFLOW_HOME": str(home), "APCP_HOME": str(settings.home.absolute())}
 
 

@@ -18,9 +18,10 @@ GRACE_SECONDS = 15  # any job can be killed and run again, so a long one is not 
 
 
 def keep(command: Sequence[str]) -> int:
-    """Until the command ends, SIGTERM comes, or the process that started this one is gone."""
+    """Until the command ends, a stop is signalled, or the process that started this one is gone."""
     stopping, parent = Event(), os.getppid()
-    signal.signal(signal.SIGTERM, lambda *_: stopping.set())
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stopping.set())
     child = subprocess.Popen(command, start_new_session=True)
     while child.poll() is None and os.getppid() == parent and not stopping.wait(0.5):
         pass
