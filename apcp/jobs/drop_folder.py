@@ -2,7 +2,6 @@
 
 import logging
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from itertools import count
@@ -38,15 +37,22 @@ def drop_folder(service: Service) -> Path:
 def ingest_drop_folder(service: Service) -> list[Dropped]:
     """One bad file does not stop the others. Lists of stations go first, then the rest in order of arrival."""
     folder = drop_folder(service)
-    folder.mkdir(parents=True, exist_ok=True)
-    marks = {path: mark for path in folder.iterdir() if _is_delivery(path) and (mark := _mark(path))}
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        marks = {path: mark for path in folder.iterdir() if _is_delivery(path) and (mark := _mark(path))}
+    except OSError as error:
+        return [Dropped(folder.name, problem=f"The drop folder {folder} cannot be read: {error.strerror}.")]
     if marks:
         newest = max(modified for modified, _ in marks.values())
         time.sleep(min(max(newest + SETTLE_SECONDS - time.time(), 0), SETTLE_SECONDS))
     outcomes = []
     for path in sorted(marks, key=lambda path: ("stations" not in path.name.lower(), marks[path], path.name)):
-        with suppress(FileNotFoundError):  # another worker took it
+        try:
             outcomes.append(_ingest(service, path, marks[path]))
+        except FileNotFoundError:
+            continue  # another worker took it
+        except OSError as error:
+            outcomes.append(Dropped(path.name, problem=f"{path} cannot be moved out of the way: {error.strerror}."))
     return outcomes
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 from sqlalchemy import Connection
 
-from apcp.area import Area
+from apcp.area import Area, Station
 from apcp.errors import InputError
 from apcp.jobs.imports import ImportSummary, store_readings, store_stations, store_weather_forecasts
 from apcp.jobs.init import check_choices
@@ -60,8 +60,9 @@ def import_files(
 ) -> list[ImportSummary]:
     """`area_changes` sets the time zone, standard or language of the areas in a stations file."""
     try:
-        if area_changes:
-            check_choices(service.settings.home, area_changes)
+        if kind == "stations":
+            chosen = service.settings.model_dump(include={"standard", "language"}) | dict(area_changes or {})
+            check_choices(service.settings.home, chosen)
         files = []
         for done, path in enumerate(paths):
             progress(f"Reading {path.name}", done / len(paths) / 2)
@@ -131,7 +132,7 @@ def _stations(
     area_changes: Mapping[str, Any],
 ) -> ImportSummary:
     stations = {station.id: station for station in all_stations(conn)}
-    listed = {}
+    listed: dict[str, Station] = {}
     for table in tables:
         listed |= {station.id: station for station in read_stations(table, list((stations | listed).values()), options)}
     settings, known = service.settings, {area.name: area for area in all_areas(conn)}

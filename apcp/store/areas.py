@@ -68,6 +68,9 @@ def save_stations(conn: Connection, new: Sequence[Station], import_id: int | Non
     known = {station.id: station for station in all_stations(conn)}
     if added := [asdict(station) | {"import_id": import_id} for station in new if station.id not in known]:
         conn.execute(stations.insert(), added)
+        if conn.dialect.name == "postgresql":
+            # Autovacuum ignores so small a table, and guessing at its size makes the views take seconds to plan.
+            conn.exec_driver_sql("ANALYZE areas, stations")
     for station in new:
         if known.get(station.id, station) != station:
             conn.execute(stations.update().where(stations.c.id == station.id).values(asdict(station)))

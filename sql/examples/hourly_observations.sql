@@ -10,5 +10,5 @@ ORDER BY local_date;
 -- What was flagged, with the raw value.
 SELECT station, time, raw_pm25, flags
 FROM hourly_observations
-WHERE area = 'Beijing' AND flags IS NOT NULL
+WHERE area = 'Beijing' AND time BETWEEN '2016-12-01' AND '2017-01-01' AND flags IS NOT NULL
 ORDER BY time;

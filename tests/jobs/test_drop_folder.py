@@ -96,3 +96,12 @@ def test_a_first_long_file_is_history_and_a_late_hour_is_late(sqlite_service, fo
     ingest_drop_folder(sqlite_service)
     assert [known(sqlite_service, hour)[100] for hour in (107, 108)] == [None, values[100]]
     assert known(sqlite_service, 0, station=1) == [1]
+
+
+def test_a_file_that_cannot_be_moved_is_reported_and_stops_nothing(sqlite_service, folder):
+    (folder / "rejected").symlink_to("nowhere")
+    drop(folder, "bad.csv", b"no table\n", age=20)
+    drop(folder, "good.csv", GOOD)
+    bad, good = ingest_drop_folder(sqlite_service)
+    assert "cannot be moved" in bad.problem
+    assert good.summary.added == 2

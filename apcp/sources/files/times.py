@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import isnan
 
 import numpy as np
 import pandas as pd
@@ -53,8 +54,8 @@ def periods(table: Table, options: Options, layout: Layout, series: NDArray) -> 
     side = table.first("end", "begin")
     meanings = (str(side.meaning), "date", "time", "hour") if side else ("time", "date", "hour")
     written = _written(table, meanings, options, layout, series)
-    times = _in_utc(table, written, options, layout, series)
     label = _hour_label(table, written, side, options, layout)
+    times = _in_utc(table, written, options, layout, series)
     if (times.dropna().dt.minute == 59).all():
         return times + MINUTE, pd.Series(HOUR, times.index)
     length = _spacing(table, times, series)
@@ -98,7 +99,7 @@ def _written(table: Table, meanings: Sequence[str], options: Options, layout: La
 
 
 def _dated(text: str, order: str) -> Stamp:
-    if np.isnan((stamp := parse_stamp(text, order)).day):
+    if isnan((stamp := parse_stamp(text, order)).day):
         raise ValueError("is not a time: it has no date")
     return stamp
 
@@ -142,19 +143,22 @@ def _in_utc(table: Table, written: _Written, options: Options, layout: Layout, s
     times = (written.clock - written.offset).dt.tz_localize("UTC")
     if not (bare := written.offset.isna()).any():
         return times
-    title = written.column.title.lower()
-    stated = re.search(r"(utc|gmt) ?([-+]\d[\d:]*)?", title)
-    if not (name := (stated[0].upper() if stated else "") or layout.timezone or options.settings.timezone):
+    if not (name := _zone_name(written, options, layout)):
         raise table.error(
             bare,
             f'"{table.text(written.column)[bare][0]}" has no offset from UTC. '
             "Say which zone it is in with --timezone (setting files.timezone)",
         )
     zone = parse_zone(name)
-    if re.search(r"\blst\b", title):  # local standard time
+    if re.search(r"\blst\b", written.column.title.lower()):  # local standard time
         zone = without_summer_time(zone, written.clock.iloc[0].year)
     table.notes.append(f"Times are in {zone}.")
     return times.fillna(localised(table.where(bare.to_numpy()), written.clock[bare], zone, series[bare]))
+
+
+def _zone_name(written: _Written, options: Options, layout: Layout) -> str:
+    stated = re.search(r"(UTC|GMT) ?([-+]\d[\d:]*)?", written.column.title.upper())
+    return stated[0] if stated else layout.timezone or options.settings.timezone
 
 
 def _hour_label(table: Table, written: _Written, side: Column | None, options: Options, layout: Layout) -> str:
@@ -166,9 +170,11 @@ def _hour_label(table: Table, written: _Written, side: Column | None, options: O
     own = "end" if plain(written.column.name) == "time" and not table.find("date") else ""
     documented = layout.hour_label or (own if written.offset.notna().all() else "")
     if not (label := shown or options.hour_label or documented or options.settings.hour_label or own):
+        needs_zone = written.offset.isna().any() and not _zone_name(written, options, layout)
         raise InputError(
             f"{table.name} does not say whether a time is the start or the end of its hour. "
             "Give --hour-label start or --hour-label end (setting files.hour_label)."
+            + (" Its times have no offset from UTC either, so also give --timezone." if needs_zone else "")
         )
     overruled = (
         f", as the file shows, and not the {options.hour_label}" if options.hour_label not in ("", label) else ""

@@ -72,6 +72,7 @@ def test_a_start_label_moves_the_last_hour_into_the_next_day(read):
         (numbered("01/02/2026 08:00"), {"timezone": "UTC"}, "--date-order"),
         (numbered("14/03/26 08:00"), {"timezone": "UTC"}, "--date-order"),
         (numbered("2026-03-14T08:00Z", header="station,timestamp,pm25"), {}, "--hour-label"),
+        (numbered("2026-03-14 08:00", header="station,timestamp,pm25"), {}, "--hour-label.*--timezone"),
         (numbered("2026-03-14,08:00", header="station,date,time,pm25"), {"timezone": "UTC"}, "--hour-label"),
     ],
 )
