@@ -15,6 +15,7 @@ from tests.support.feed_replies import OPENAQ_KEY, Monitor, Reply
 from tests.support.feed_server import DOWN, RUBBISH
 
 pytest_plugins = ["tests.support.feed_fixtures"]
+SLOW = pytest.mark.slow
 
 
 @pytest.fixture
@@ -34,9 +35,9 @@ def apcp(feeds, clock, monkeypatch):
 @pytest.mark.parametrize(
     ("city", "standard", "station", "key", "credit"),
     [
-        ("Beijing", "cn-2026", "1001A", "1001A", "China National Environmental Monitoring Centre"),
-        ("Phoenix", "us-epa", "040130019", "040130019", "County Air Office, through AirNow (preliminary"),
-        ("Delhi", "in", "openaq-17", "17", "City Air Office, through OpenAQ"),
+        pytest.param("Beijing", "cn-2026", "1001A", "1001A", "Monitoring Centre (CNEMC)", id="cnemc"),
+        pytest.param("Phoenix", "us-epa", "040130019", "040130019", "through AirNow (prelim", id="airnow", marks=SLOW),
+        pytest.param("Delhi", "in", "openaq-17", "17", "City Air Office, through OpenAQ", id="openaq", marks=SLOW),
     ],
 )
 def test_from_an_empty_home_to_a_live_hour_and_its_mail(
@@ -63,7 +64,7 @@ def test_from_an_empty_home_to_a_live_hour_and_its_mail(
     exported = [row for row in csv.DictReader(io.StringIO(apcp("export observations"))) if row["station"] == station]
     assert len(exported) > 16 * 24 - 24
     assert float(exported[-1]["pm25"]) == 330
-    assert "duty@example.org" in smtp.recipients
+    assert smtp.recipients == [["duty@example.org"]]
     for text in smtp.messages[0].get_body("plain").get_content(), next(home.glob("reports/**/*.html")).read_text():
         assert credit in text
         assert "Open-Meteo.com" in text

@@ -28,7 +28,10 @@ def days_asked(feeds):
     return [day for request in feeds.asked("china_sites") if (day := int(request[-6:-4])) < 12]
 
 
-def test_it_resumes_where_it_was_interrupted(beijing, feeds):
+def test_it_resumes_where_it_was_interrupted(feeds, make_service, database_url):
+    beijing = make_service(database_url, feeds=feeds.settings)
+    discover(beijing, "Beijing", Options(feed="cnemc", weather=False))
+
     def interrupt(doing, share):
         if "01-07" in doing:
             raise KeyboardInterrupt

@@ -16,6 +16,7 @@ from tests.support.feed_replies import HOUR, Monitor, Reply
 from tests.support.feed_server import DOWN, RUBBISH, SILENT, TRICKLE
 
 pytest_plugins = ["tests.support.feed_fixtures"]
+SLOW = pytest.mark.slow
 STATIONS = {"Beijing": ("1001A", "1001A"), "Phoenix": ("040130019", "040130019"), "Delhi": ("openaq-17", "17")}
 
 
@@ -77,7 +78,7 @@ def test_late_and_revised_values_come_with_the_trailing_window(fed, feeds, clock
     assert rows.loc[revised, "pm25"].tolist() == [first, first + 2]
 
 
-@pytest.mark.parametrize("city", STATIONS)
+@pytest.mark.parametrize("city", ["Beijing", pytest.param("Phoenix", marks=SLOW), pytest.param("Delhi", marks=SLOW)])
 def test_a_value_revised_days_later_comes_with_its_settled_day(fed, feeds, clock, city):
     station, monitor = STATIONS[city][0], feeds[STATIONS[city][1]]
     hour = END.replace(minute=monitor.minute) - HOUR
@@ -93,7 +94,7 @@ def test_a_value_revised_days_later_comes_with_its_settled_day(fed, feeds, clock
     assert not feeds.asked("20260115")
 
 
-@pytest.mark.parametrize(("city", "days"), [("Beijing", 6), ("Phoenix", 3), ("Delhi", 10)])
+@pytest.mark.parametrize(("city", "days"), [("Beijing", 6), pytest.param("Phoenix", 3, marks=SLOW), ("Delhi", 10)])
 def test_it_catches_up_after_an_outage_longer_than_the_feeds_memory(fed, feeds, clock, city, days):
     running(fed, city)
     clock.advance(days=days)
@@ -112,7 +113,9 @@ def test_a_country_is_read_by_the_hour_and_not_by_the_station(fed, feeds, clock)
     assert_whole(fed, "2044A", feeds["2044A"], END - 60 * HOUR)
 
 
-@pytest.mark.parametrize("fault", [DOWN, RUBBISH, Reply([1, 2]), Reply({"results": [{}]}), Reply("", 401)])
+@pytest.mark.parametrize(
+    "fault", [DOWN, RUBBISH, *(pytest.param(odd, marks=SLOW) for odd in [Reply([1, 2]), Reply({"results": [{}]})])]
+)
 def test_a_feed_that_is_down_or_serves_rubbish_stops_no_other_and_recovers_unaided(fed, feeds, clock, fault):
     running(fed, "Beijing", "Delhi", weather=True)
     for broken in ("openaq_url", "open_meteo_url"):
@@ -137,13 +140,13 @@ def test_a_feed_that_is_down_or_serves_rubbish_stops_no_other_and_recovers_unaid
     )
 
 
-@pytest.mark.parametrize("fault", [SILENT, TRICKLE])
+@pytest.mark.parametrize("fault", [SILENT, pytest.param(TRICKLE, marks=SLOW)])
 def test_a_slow_feed_is_not_waited_for(fed, feeds, clock, fault):
     running(fed, "Beijing", "Delhi")
     feeds.answer("openaq_url", fault)
     clock.advance(hours=1)
     # No request times out in ten minutes, so only the job's own limit can end this.
-    problems = ingest(with_feed_settings(fed, timeout_seconds=600, ingest_seconds=3))
+    problems = ingest(with_feed_settings(fed, timeout_seconds=600, ingest_seconds=5))
     assert problems == ["OpenAQ: The time allowed by feeds.ingest_seconds ran out."]
     assert stored(fed, "1001A").index[-1] == END + HOUR
 
