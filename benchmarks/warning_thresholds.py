@@ -105,8 +105,9 @@ def main() -> None:
     parser.add_argument("--standard", default="cn-2026")
     parser.add_argument("--level", type=int, default=5, help="the level that is judged")
     parser.add_argument("--look-ahead", type=int, nargs="+", default=[usual.look_ahead_hours])
-    parser.add_argument("--raise-at", type=float, nargs="+", default=[0.3, 0.35, 0.4, 0.45, 0.5, 0.6])
-    parser.add_argument("--clear-at", type=float, nargs="+", default=[0.05, 0.1, 0.15, 0.2])
+    parser.add_argument("--raise-at", type=float, nargs="+", default=sorted({0.3, 0.4, 0.5, 0.6, usual.raise_chance}))
+    parser.add_argument("--mild-raise-at", type=float, default=usual.mild_raise_chance)
+    parser.add_argument("--clear-at", type=float, nargs="+", default=sorted({0.02, 0.1, 0.2, usual.clear_chance}))
     parser.add_argument("--least-hours", type=int, nargs="+", default=[usual.least_hours])
     args = parser.parse_args()
 
@@ -127,7 +128,7 @@ def main() -> None:
 
     rows = []
     for look_ahead in args.look_ahead:
-        ahead = WarningSettings(look_ahead_hours=look_ahead)
+        ahead = WarningSettings(look_ahead_hours=look_ahead, mild_raise_chance=args.mild_raise_at)
         odds = [area_odds(*hour, bands, ahead) for hour in zip(recent, scenarios, strict=True)]
         for raise_at, clear_at, least in product(args.raise_at, args.clear_at, args.least_hours):
             if clear_at >= raise_at:

@@ -21,21 +21,24 @@ def warning_level(standard: Standard, settings: WarningSettings) -> int:
     return level
 
 
-def next_level(level: int, stood_hours: float, odds: Odds, lowest: int, settings: WarningSettings) -> int:
+def next_level(level: int, stood_hours: float, odds: Odds, standard: Standard, settings: WarningSettings) -> int:
     """The level to warn of, given the one that has stood for `stood_hours`. Each level follows its own odds."""
+    levels = range(warning_level(standard, settings), len(standard.bands) + 1)
 
-    def highest(chance: float, measured: int) -> int:
-        likely = (each.level for each in odds.prospects if each.chance >= chance or each.level <= measured)
-        return max((each for each in likely if each >= lowest), default=NO_WARNING)
+    def highest(mild_chance: float, chance: float, measured: int) -> int:
+        for each in reversed(levels):
+            if each <= measured or odds.of(each).chance >= (mild_chance if each <= standard.warning_level else chance):
+                return each
+        return NO_WARNING
 
-    called_for = highest(settings.raise_chance, odds.held_level)
+    called_for = highest(settings.mild_raise_chance, settings.raise_chance, odds.held_level)
     if called_for >= level:
         return called_for
     # A fallback knows little, so it takes some hours of unbroken measurements to overrule a warning.
     measured = odds.highest_level if odds.fallback else odds.latest_level
     if measured == NO_DATA or stood_hours < settings.least_hours:
         return level
-    return min(level, highest(settings.clear_chance, measured))
+    return min(level, highest(settings.clear_chance, settings.clear_chance, measured))
 
 
 @dataclass(frozen=True)
@@ -98,7 +101,7 @@ class Thread:
         stood = float("inf")
         if self.last and self.last.basis is not Basis.FORECASTER:
             stood = (evidence.origin - self.last.level_since) / HOUR
-        return next_level(level, stood, evidence.odds, warning_level(self.standard, self.settings), self.settings)
+        return next_level(level, stood, evidence.odds, self.standard, self.settings)
 
     def _move(
         self,

@@ -23,5 +23,5 @@ def rise_matters(
 
 
 def is_worth_a_mail(level_now: int, level_expected: int, warning_level: int) -> bool:
-    """A rise that matters is mailed if it leads into a higher band, and to the brink of a warning or past it."""
-    return level_now < level_expected >= warning_level - 1
+    """A rise that matters is mailed if it climbs two bands or more, to the brink of a warning or past it."""
+    return level_expected >= max(level_now + 2, warning_level - 1)

@@ -132,8 +132,7 @@ def test_rise_alerts_are_rationed_and_respect_the_lowest_level(town):
     [
         (100, {}),
         (55, {"rise_called": CALLED}),  # still clean
-        (70, {"rise_called": CALLED, "measured": 58}),  # too slight
-        (110, {"rise_called": CALLED, "measured": 62}),  # within one band
+        (110, {"rise_called": CALLED, "measured": 50}),  # only one band up
         (100, {"rise_called": CALLED, "fallback": True}),
         (LEVEL_5, {"rise_called": CALLED}),  # the warning says it
     ],

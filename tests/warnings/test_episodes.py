@@ -15,7 +15,8 @@ from apcp.warnings.standards import standard
 from tests.support.clock import END
 
 HOUR = timedelta(hours=1)
-SETTINGS = WarningSettings(raise_chance=0.5, clear_chance=0.2, least_hours=2)
+SETTINGS = WarningSettings(raise_chance=0.5, mild_raise_chance=0.6, clear_chance=0.2, least_hours=2)
+NEEDED = {4: 0.6, 5: 0.5, 6: 0.5}
 
 
 def odds(l4=0.0, l5=0.0, l6=0.0, *, measured=1, held=None, highest=None, fallback=False):
@@ -58,7 +59,7 @@ class Course:
 
 def test_an_episode_is_one_thread_in_which_each_level_follows_its_own_odds():
     course = Course()
-    hours = odds(0.49), odds(0.5), odds(0.9, 0.5), odds(0.9, 0.2), odds(0.9, 0.2), odds(0.9, 0.19), odds(), odds()
+    hours = odds(0.59, 0.49), odds(0.6), odds(0.9, 0.5), odds(0.9, 0.2), odds(0.9, 0.2), odds(0.9, 0.19), odds(), odds()
     assert course.levels(*hours) == [0, 4, 5, 5, 5, 4, 4, 0]
     assert [(change.kind, change.step) for change in course.changes] == [
         ("issued", 1),
@@ -78,7 +79,7 @@ def test_a_warning_says_from_when_for_how_long_and_how_likely():
 
 def test_odds_that_waver_around_the_threshold_give_one_warning():
     course = Course()
-    course.levels(*[odds(0.55), odds(0.25)] * 10)
+    course.levels(*[odds(0.65), odds(0.25)] * 10)
     assert len(course.changes) == 1
 
 
@@ -138,7 +139,9 @@ def test_a_level_that_the_standard_lacks_is_refused():
 
 @st.composite
 def any_odds(draw):
-    chances = sorted(draw(st.lists(st.sampled_from([0, 0.1, 0.2, 0.4, 0.5, 1]), min_size=3, max_size=3)), reverse=True)
+    chances = sorted(
+        draw(st.lists(st.sampled_from([0, 0.1, 0.2, 0.4, 0.5, 0.6, 1]), min_size=3, max_size=3)), reverse=True
+    )
     held, measured, highest = sorted(draw(st.lists(st.sampled_from([1, 1, 1, 3, 4, 5, 6]), min_size=3, max_size=3)))
     if draw(st.integers(0, 4)) == 0:
         held = measured = highest = 0
@@ -151,9 +154,11 @@ def test_the_rules_hold_in_every_hour(hours):
     for hour in hours:
         [level] = course.levels(hour)
         assert level in (0, 4, 5, 6)
-        assert all(level >= each for each in (4, 5, 6) if hour.of(each).chance >= 0.5 or hour.held_level >= each)
+        assert all(
+            level >= each for each in (4, 5, 6) if hour.of(each).chance >= NEEDED[each] or hour.held_level >= each
+        )
         if level > before:
-            assert hour.of(level).chance >= 0.5 or hour.held_level >= level
+            assert hour.of(level).chance >= NEEDED[level] or hour.held_level >= level
         if level < before:
             assert 0 < (hour.highest_level if hour.fallback else hour.latest_level) < before
             assert hour.of(max(level + 1, 4)).chance < 0.2
