@@ -26,6 +26,7 @@ from apcp.sources.simulation import simulate_city
 from apcp.store.database import connect
 from apcp.store.models import champions
 from tests.support.airflow import Airflow
+from tests.support.board import logged_in
 from tests.support.record import store_champion, store_city
 
 FOLDER = Path(__file__).parent
@@ -50,41 +51,40 @@ def opened(path):
     return as_page(Mail(message["Subject"], "", message.get_body(["html"]).get_content(), images))
 
 
-def shot(browser, html, width, height, scheme="light"):
-    tab = browser.new_page(viewport={"width": width, "height": height}, color_scheme=scheme)
+def shot(browser, html, width, down_to, scheme="light"):
+    tab = browser.new_page(viewport={"width": width, "height": 400}, color_scheme=scheme)
     tab.set_content(html)
-    return tab.screenshot()
+    last = tab.locator(down_to).first.bounding_box()
+    return tab.screenshot(
+        full_page=True, clip={"x": 0, "y": 0, "width": width, "height": last["y"] + last["height"] + 20}
+    )
 
 
 def board(browser, home):
     with Airflow(home).api_server() as airflow:
-        tab = browser.new_page(viewport={"width": 1100, "height": 580})
-        tab.set_default_timeout(120_000)
-        tab.goto(airflow.url)
-        tab.fill("[name=username]", "forecaster")
-        tab.fill("[name=password]", airflow.password("forecaster"))
-        tab.click("[type=submit]")
+        tab = logged_in(browser, airflow, viewport={"width": 1100, "height": 620})
         tab.get_by_role("link", name="PM2.5").click()
         tab.frame_locator("iframe").locator("#areas").wait_for()
         return tab.screenshot()
 
 
 def save(name, *shots):
-    """Side by side, in 256 colours to keep the repository small."""
+    """Side by side, as tall as the first."""
     images = [Image.open(BytesIO(png)) for png in shots]
     sheet = Image.new("RGB", (sum(image.width for image in images), images[0].height))
     for number, image in enumerate(images):
         sheet.paste(image, (sum(before.width for before in images[:number]), 0))
-    sheet.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(FOLDER / name, optimize=True)
+    sheet.save(FOLDER / name, optimize=True)
 
 
 def main():
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         made = demo(Path(folder))
-        service = Service(made.settings, connect(made.settings.database))
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        save("report.png", shot(browser, made.report.read_text("utf-8"), 980, 1400))
-        save("mail.png", shot(browser, opened(min(Path(folder).glob("mail/live/*warning*.eml"))), 640, 1200))
+        save("report.png", shot(browser, made.report.read_text("utf-8"), 980, "#outlook"))
+        mail = opened(min(Path(folder).glob("mail/live/*warning*.eml")))
+        save("mail.png", shot(browser, mail, 640, "p.small"), shot(browser, mail, 390, ".footer", "dark"))
+        service = Service(made.settings, connect(made.settings.database))
         add_towns(service, made.area, made.origins[-1].to_pydatetime())
         save("board.png", board(browser, Path(folder)))
 

@@ -18,6 +18,7 @@ from apcp.jobs.warn import warn
 from apcp.settings import Settings
 from apcp.store.database import connect
 from apcp.store.warnings import history
+from tests.support.board import logged_in
 from tests.support.bulletins import add_area, add_forecast
 from tests.support.machine import wait_until
 
@@ -51,18 +52,10 @@ def live(airflow_api):
 
 @pytest.fixture(scope="module")
 def forecaster(airflow_api, browser, live):
-    """A tab that has logged in through Airflow's own form."""
     from playwright.sync_api import expect
 
     expect.set_options(timeout=60_000)
-    tab = browser.new_context().new_page()
-    tab.set_default_timeout(120_000)
-    tab.goto(airflow_api.url)
-    tab.fill("[name=username]", "forecaster")
-    tab.fill("[name=password]", airflow_api.password("forecaster"))
-    tab.click("[type=submit]")
-    tab.get_by_role("link", name="PM2.5").wait_for()
-    return tab
+    return logged_in(browser, airflow_api)
 
 
 def changes(service, area):
