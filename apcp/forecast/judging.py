@@ -11,7 +11,7 @@ from apcp.features.table import EPOCH, hour_numbers
 from apcp.forecast.calibration import HOURLY
 from apcp.forecast.draft import drafts
 from apcp.forecast.model import Model
-from apcp.forecast.result import LEVELS
+from apcp.forecast.result import pinball_loss
 from apcp.history import HOUR, Floats, History, Indices
 
 
@@ -46,7 +46,7 @@ def _errors(model: Model, history: History, origins: Indices, outcomes: Floats) 
     squared, pinball = [np.full((1, len(at)), np.nan)], [np.full((1, len(at)), np.nan)]
     for draft in drafts(model, history, origins):
         observed = outcomes[draft.position + 1 + at][:, draft.series].T
-        miss = observed[..., None] - model.calibration.apply(draft.quantiles, draft.kind, HOURLY)[:, at]
+        quantiles = model.calibration.apply(draft.quantiles, draft.kind, HOURLY)[:, at]
         squared.append((draft.mean[:, at] - observed) ** 2)
-        pinball.append((miss * (LEVELS - (miss < 0))).mean(axis=-1))
+        pinball.append(pinball_loss(quantiles, observed))
     return np.array([np.sqrt(mean_of_known(np.concatenate(squared), 0)), mean_of_known(np.concatenate(pinball), 0)])

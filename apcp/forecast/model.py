@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from apcp.features.cases import Cases
 from apcp.forecast import archive
-from apcp.forecast.blend import Opinions
+from apcp.forecast.blend import Opinions, Weights
 from apcp.forecast.calibration import Calibration
 from apcp.forecast.drivers import drivers
 from apcp.forecast.member import Member, Prediction
@@ -46,7 +46,7 @@ class Model:
     inputs: tuple[str, ...]
     clusters: dict[str, int]
     members: dict[str, list[Member]]  # a copy for each fold that it is fitted on
-    weights: Floats
+    weights: Weights
     ranks: Floats
     calibration: Calibration
     rise: RiseClassifier
@@ -64,7 +64,7 @@ class Model:
         return drivers(networks, cases) if networks else [()] * len(cases)
 
     def summary(self) -> dict[str, Any]:
-        shares = self.weights[int(self.uses_weather)].mean(axis=0)
+        shares = self.weights.shares[int(self.uses_weather)].mean(axis=0)
         genetic = [copy for copy in self.members.get(Genetic.name, ()) if isinstance(copy, Genetic)]
         return {
             "weights": {name: round(float(share), 4) for name, share in zip(self.members, shares, strict=True)},
@@ -77,6 +77,7 @@ class Model:
             "settings": self.settings.model_dump(),
             "split": vars(self.split),
             "members": {name: [copy.state() for copy in copies] for name, copies in self.members.items()},
+            "weights": vars(self.weights),
             "calibration": vars(self.calibration),
             "rise": self.rise.state(),
         }
@@ -91,6 +92,7 @@ class Model:
             "split": Split(**state["split"]),
             "inputs": tuple(state["inputs"]),
             "members": {name: list(map(MEMBERS[name].from_state, copies)) for name, copies in state["members"].items()},
+            "weights": Weights(**state["weights"]),
             "calibration": Calibration(**state["calibration"]),
             "rise": RiseClassifier.from_state(state["rise"]),
         }

@@ -80,3 +80,9 @@ def chance_above(quantiles: Floats, threshold: float | NDArray) -> Floats:
     low, high = np.take_along_axis(knots, upper - 1, -1), np.take_along_axis(knots, upper, -1)
     below = LOG_ODDS[upper - 1] + np.diff(LOG_ODDS)[upper - 1] * (target - low) / np.maximum(high - low, 1e-3)
     return (1 / (1 + np.exp(below[..., 0].clip(-30, 30)))).astype(np.float32)
+
+
+def pinball_loss(quantiles: Floats, observed: Floats) -> Floats:
+    """Averaged over LEVELS, the last axis of `quantiles`."""
+    miss = observed[..., None] - quantiles
+    return (miss * (LEVELS - (miss < 0))).mean(axis=-1)

@@ -12,7 +12,7 @@ from apcp.features.cases import Cases
 from apcp.features.clusters import correlations, single_linkage
 from apcp.features.decomposition import ModeCache
 from apcp.features.table import hour_numbers
-from apcp.forecast.blend import Opinions, fit_weights
+from apcp.forecast.blend import Opinions
 from apcp.forecast.calibration import DAILY, HOURLY, Calibration, standard_errors
 from apcp.forecast.courses import PAST_HOURS, LocalDays, courses, fit_ranks, mixing
 from apcp.forecast.draft import kinds
@@ -23,6 +23,7 @@ from apcp.forecast.result import RISE_LEADS
 from apcp.forecast.rise import RiseClassifier
 from apcp.forecast.roster import CORE, EXTRA, MEMBERS
 from apcp.forecast.split import FOLDS, Split
+from apcp.forecast.weighing import fit_weights
 from apcp.history import Floats, History, Indices
 from apcp.settings.forecast import ForecastSettings
 
@@ -63,7 +64,8 @@ def train(
     clusters = previous.clusters if previous else clusters  # the formulas that are kept belong to these
     cases = examples(
         history, origins, outcomes, settings,
-        clusters=clusters, uses_weather=uses_weather, cache=cache, progress=lambda share: report("features", 0.1 * share),
+        clusters=clusters, uses_weather=uses_weather, cache=cache,
+        progress=lambda share: report("features", 0.1 * share),
     )  # fmt: skip
     night = int(hours[-1]) // 24
     members = _fit_members(

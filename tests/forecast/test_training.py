@@ -60,7 +60,7 @@ def test_a_night_refits_one_fold_and_keeps_the_rest(city, small_model):
     tonight = train(history(city, small_model.trained_until + 24 * HOUR), small_model.settings, previous=small_model)
     kept = [new is old for new, old in zip(tonight.members["trees"], small_model.members["trees"], strict=True)]
     assert sorted(kept) == [False, True, True, True]
-    assert tonight.weights.sum(axis=-1) == pytest.approx(1, abs=1e-5)
+    assert tonight.weights.shares.sum(axis=-1) == pytest.approx(1, abs=1e-5)
 
 
 def test_a_worse_challenger_is_refused_and_a_better_one_promoted(city, small_model):

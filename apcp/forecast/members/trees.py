@@ -18,7 +18,6 @@ _ROWS, _TUNE_ROWS, _ROUNDS = 60_000, 15_000, 200
 _PARAMETERS = {
     "objective": "poisson",
     "poisson_max_delta_step": 1e-3,
-    "learning_rate": 0.05,
     "feature_fraction": 0.12,
     "max_bin": 31,
     "bin_construct_sample_cnt": 5000,
@@ -58,7 +57,9 @@ class Trees:
                 "min_data_in_leaf": int(np.clip(len(rows) // 150, 20, 200)),
             }
             booster = lightgbm.train(
-                _PARAMETERS | size | {"seed": seed, "learning_rate": 0.05 / min(effort, 1) ** 0.5},
+                _PARAMETERS
+                | size
+                | {"seed": seed, "learning_rate": (0.07 if lead <= 6 else 0.05) / min(effort, 1) ** 0.5},
                 learnt,
                 int(_ROUNDS * effort**0.7),
                 valid_sets=[dataset(tune, lead, learnt)],
