@@ -9,7 +9,7 @@ from apcp.area import Area
 from apcp.errors import ApcpError, UnavailableError
 from apcp.forecast.engine import forecasts
 from apcp.forecast.result import Forecast
-from apcp.history import LOOK_BACK, History
+from apcp.history import History
 from apcp.jobs.features import history_for
 from apcp.jobs.models import live_calibration, load_model, note_failure
 from apcp.jobs.publish import publish
@@ -32,7 +32,7 @@ def forecast(service: Service, area: Area, origin: datetime, history: History | 
         if run := run_at(conn, area.name, origin):
             return run
     raise ApcpError(
-        f"No PM2.5 reading was known in the {LOOK_BACK.days} days up to {origin:%Y-%m-%d %H:%M} UTC, so nothing was "
+        f"No PM2.5 reading was known in the six weeks up to {origin:%Y-%m-%d %H:%M} UTC, so nothing was "
         "forecast. Import newer data, or name an hour with `apcp run --at`."
     )
 

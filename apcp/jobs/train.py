@@ -11,7 +11,7 @@ import numpy as np
 from apcp.area import Area
 from apcp.errors import ApcpError, InputError, UnavailableError
 from apcp.features.decomposition import ModeCache
-from apcp.forecast import training
+from apcp.forecast import judging, training
 from apcp.forecast.model import Model
 from apcp.history import History
 from apcp.jobs.areas import each_area
@@ -42,7 +42,7 @@ def train(
     with service.reading() as conn:
         known = stored.models_of(conn, area.name, kept_only=True)
         in_use = next(iter(stored.succession(conn, area.name)), None)
-    champion = in_use and _intact(service, in_use)
+    champion = _intact(service, in_use) if in_use else None
     if champion and any(_made_from(record, inputs) and _intact(service, record) for record in known):
         return None
 
@@ -59,7 +59,7 @@ def train(
     elif outdated:
         action, reason = "set aside", f"Model {in_use.id} knows later hours. This one is for replays."
     else:
-        verdict = training.judge(challenger, champion, history)
+        verdict = judging.judge(challenger, champion, history)
         action, reason = "promoted" if verdict.promote else "rejected", verdict.reason
 
     with service.transaction() as conn:
@@ -118,8 +118,8 @@ def _history(service: Service, area: Area, until: datetime | None) -> History:
 def _digest(history: History) -> str:
     digest = hashlib.sha256(repr((history.area, history.stations)).encode())
     for variable in history.variables:
-        digest.update(np.ascontiguousarray(history.record(variable)))
-    digest.update(history.outlook(np.arange(len(history.hours))[::-24]))
+        digest.update(history.record(variable).tobytes())
+    digest.update(history.outlook(np.arange(len(history.hours))[::-24]).tobytes())
     return digest.hexdigest()[:12]
 
 

@@ -78,7 +78,7 @@ class Settings(BaseSettings):
 
 def setting_fields() -> dict[str, FieldInfo]:
     """What `apcp.toml` may hold, by dotted name."""
-    fields = {}
+    fields: dict[str, FieldInfo] = {}
     for name, field in Settings.model_fields.items():
         if isinstance(field.annotation, type) and issubclass(field.annotation, Section):
             fields |= {f"{name}.{inner}": value for inner, value in field.annotation.model_fields.items()}

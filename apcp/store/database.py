@@ -117,7 +117,7 @@ def bulk_write(conn: Connection, table: sa.Table, frame: "pd.DataFrame") -> None
             if conn.dialect.name == "postgresql":
                 cursor.copy_expert(f"COPY {target} FROM STDIN", io.StringIO("\n".join(map("\t".join, rows)) + "\n"))
             else:
-                cursor.executemany(f"INSERT INTO {target} VALUES ({', '.join('?' * frame.shape[1])})", rows)
+                cursor.executemany(f"INSERT INTO {target} VALUES ({', '.join('?' * frame.shape[1])})", list(rows))
 
 
 def read_frame(conn: Connection, select: sa.Select | sa.CompoundSelect) -> "pd.DataFrame":

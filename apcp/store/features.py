@@ -42,7 +42,10 @@ origin_features = sa.Table(
 
 def days_with_sun_times(conn: Connection, stations: Sequence[str], first: date, last: date) -> set[tuple[str, date]]:
     within = sun_times.c.station.in_(stations), sun_times.c.local_date.between(first, last)
-    return {(station, day) for station, day in conn.execute(sa.select(*sun_times.primary_key).where(*within))}
+    return {
+        (station, day)
+        for station, day in conn.execute(sa.select(sun_times.c.station, sun_times.c.local_date).where(*within))
+    }
 
 
 def add_sun_times(conn: Connection, frame: "pd.DataFrame") -> None:
