@@ -15,7 +15,7 @@ reproduce = typer.Typer(no_args_is_help=True, help="Rerun a paper's experiments,
 app.add_typer(reproduce, name="reproduce")
 
 Out = Annotated[Path, typer.Option(file_okay=False, help="The folder for the page, tables and figures.")]
-Full = Annotated[bool, typer.Option("--full", help="Use the paper's settings, which take hours.")]
+Full = Annotated[bool, typer.Option("--full", help="Use the paper's settings, which take far longer.")]
 
 
 @reproduce.command()

@@ -53,6 +53,9 @@ def evolve(fit: Sample, tune: Sample, breeding: Breeding, *, known: Sequence[Tre
         formulas = _by_length(pool, fit)
     judged = tune if len(tune) else fit
     best = min(formulas, key=lambda formula: np.square(formula(judged.terminals) - judged.changes).sum())
+    # A factor that never varied, such as weather that was not measured, must not start to count if it does later.
+    idle = {name: float(row[0]) for name, row in zip(PAPER_FACTORS, fit.terminals.T, strict=True) if not np.ptp(row)}
+    best = replace(best, genes=[_with_constants(gene, idle) for gene in best.genes])
     return replace(best, factors=_ranked_factors(best, fit.terminals[rng.permutation(len(fit))[:_RANKING_ROWS]]))
 
 
@@ -98,6 +101,12 @@ def _as_tree(prefix: Iterator[Any]) -> Tree:
     if isinstance(node, float):
         return round(node, 3)
     return [node.name, *(_as_tree(prefix) for _ in range(node.arity))]
+
+
+def _with_constants(tree: Tree, values: dict[str, float]) -> Tree:
+    if isinstance(tree, list):
+        return [tree[0], *(_with_constants(operand, values) for operand in tree[1:])]
+    return values.get(tree, tree) if isinstance(tree, str) else tree
 
 
 def _by_length(pool: list[Tree], fit: Sample) -> list[Formula]:

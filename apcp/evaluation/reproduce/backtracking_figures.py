@@ -22,7 +22,9 @@ _WEATHER = {
 
 def pictures(season: Season, errors: pd.DataFrame) -> list[Picture]:
     return [
-        Picture("methods", "Each method's RMSE against persistence's. A dot is one station's model.", _methods(errors)),
+        Picture(
+            "methods", "Each method's RMSE against persistence's. Dots are stations; bars are means.", _methods(errors)
+        ),
         Picture("categories", "Figure 1. The share of hours in China's 2012 categories.", _categories(season)),
         Picture("weather", "Figure 2. PM2.5 against the weather.", _weather(season)),
         Picture(
@@ -87,7 +89,8 @@ def _fan(season: Season) -> Figure:
     for other, east, north in [(station, 0, 0), *places]:
         axes.plot(east, north, "o", color={station: _BLUE, points[hour, station]: _ORANGE}.get(other, _GREY))
         name = season.stations[other].name
-        axes.annotate(name, (east, north), (5, 3), textcoords="offset points", fontsize=8, parse_math=False)
+        side = "right" if east < -1 else "left"
+        axes.annotate(name, (east, north), (0, -11), textcoords="offset points", ha=side, size=8, parse_math=False)
     if points[hour, station] >= 0:
         reach, angle = speed[hour, station] * KM_AN_HOUR * LIVE.backtrack_reach_hours, 90 - wind_from[hour, station]
         axes.add_patch(Wedge((0, 0), reach, angle - 15, angle + 15, color=_ORANGE, alpha=0.15))

@@ -128,6 +128,7 @@ def _claims(scores: pd.DataFrame) -> list[Claim]:
     without, by_correlation, by_distance = (
         task[name].droplevel("task")[list(METHODS)] for name in ("1 h", "1 h, by correlation", "1 h, by distance")
     )
+    choice = (by_correlation / by_distance).stack()
     rivals = {"Linear": "linear regression", "MLP": "the MLP", "SVR": "the SVR"}
     rivals["Persistence"] = "persistence (not tested in the paper)"
     recall, gain = models["Recall"].mean(), (models["Precision"] - models["Always rising"]).mean()
@@ -135,9 +136,7 @@ def _claims(scores: pd.DataFrame) -> list[Claim]:
     return [
         *(lower(f"GP beats {name}.", models["GP"] / models[key], "models") for key, name in rivals.items()),
         lower("A backtracking point lowers the 1 h RMSE.", (by_correlation / without).stack(), "pairs"),
-        lower(
-            "Choosing it by correlation beats choosing by distance.", (by_correlation / by_distance).stack(), "pairs"
-        ),
+        lower("Choosing it by correlation beats choosing by distance.", choice[choice != 1], "pairs that differ"),
         Claim(f"The nu-SVC's recall is {_PAPER_RECALL}.", bool(recall >= _PAPER_RECALL), f"It averages {recall:.3f}."),
         Claim(
             f"Its precision is {_PRECISION_MARGIN} above that of always calling a rise (not tested in the paper).",

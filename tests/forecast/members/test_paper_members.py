@@ -118,7 +118,7 @@ def test_early_stopping_keeps_the_last_network_when_new_data_misleads():
     np.testing.assert_array_equal(errors(train(Elman, misleading, previous=last, effort=1)), errors(last))
 
 
-def test_evolution_finds_a_product_that_no_sum_of_factors_can():
+def test_evolution_finds_a_product_and_leaves_out_factors_that_were_never_measured():
     def with_product(rows):
         change = (rows.factors[:, WIND] - 5) * (rows.factors[:, HUMIDITY] - 50)
         return replace(rows, later=np.repeat((rows.base + change)[:, None], HORIZON, axis=1))
@@ -126,6 +126,8 @@ def test_evolution_finds_a_product_that_no_sum_of_factors_can():
     member = train(Genetic, with_product(FIT), with_product(TUNE), effort=0.3)
     assert rmse(member, with_product(TEST)) < 4  # a linear model has 10
     assert {*member.formulas()[0]["factors"][:2]} == {"wind_speed", "humidity"}
+    with_new_instruments = replace(TEST, factors=np.nan_to_num(TEST.factors, nan=900))
+    np.testing.assert_array_equal(errors(member, with_new_instruments), errors(member))
 
 
 def test_one_night_of_fireworks_does_not_make_a_formula_run_wild():
