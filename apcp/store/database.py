@@ -147,19 +147,30 @@ def _cells(values: "pd.Series", kind: sa.types.TypeEngine[Any], dialect: sa.Dial
     if isinstance(kind, sa.JSON):
         values, kind = values.map(json.dumps, na_action="ignore"), sa.Text()
     codes, distinct = values.factorize()
-    if distinct.dtype == np.float32:  # by way of its shortest text, or 12.3 would be stored as 12.300000190734863
-        distinct = distinct.to_numpy().astype(str).astype(float)
-    cells = distinct.tolist()
-    if isinstance(kind, sa.Integer | sa.Boolean):
-        cells = [int(cell) for cell in cells]
-    elif not isinstance(kind, sa.Float | sa.LargeBinary) and (
-        bind := kind.dialect_impl(dialect).bind_processor(dialect)
-    ):
-        cells = [bind(cell) for cell in cells]
+    cells = _plain_values(distinct, kind, dialect) if len(distinct) else []
     if dialect.name == "sqlite":
         return np.array([*cells, None], object)[codes].tolist()
-    texts = (rf"\x{cell.hex()}" if isinstance(cell, bytes) else str(cell) for cell in cells)
-    return np.array([*(text.translate(_COPY_ESCAPES) for text in texts), r"\N"], object)[codes].tolist()
+    texts = [rf"\x{cell.hex()}" if isinstance(cell, bytes) else str(cell) for cell in cells]
+    if isinstance(kind, sa.String | sa.LargeBinary):
+        texts = [text.translate(_COPY_ESCAPES) for text in texts]
+    return np.array([*texts, r"\N"], object)[codes].tolist()
+
+
+def _plain_values(distinct: "pd.Index", kind: sa.types.TypeEngine[Any], dialect: sa.Dialect) -> list[Any]:
+    import numpy as np
+    import pandas as pd
+
+    if isinstance(kind, UtcDateTime):  # as that type writes them, but all at once
+        times = np.datetime_as_string(pd.DatetimeIndex(distinct).tz_convert(None).to_numpy(), unit="us").tolist()
+        zone = "" if dialect.name == "sqlite" else "+00"
+        return [time.replace("T", " ").removesuffix(".000000") + zone for time in times]
+    if isinstance(kind, sa.Integer | sa.Boolean):
+        return [int(cell) for cell in distinct]
+    if isinstance(kind, sa.Date):
+        return [f"{day:%Y-%m-%d}" for day in distinct]
+    if distinct.dtype == np.float32:  # by way of its shortest text, or 12.3 would be stored as 12.300000190734863
+        return distinct.to_numpy().astype(str).astype(float).tolist()
+    return distinct.tolist()
 
 
 @contextmanager

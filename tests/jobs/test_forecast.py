@@ -72,7 +72,7 @@ def test_a_revision_after_the_cut_off_is_not_seen_until_the_next_hour(service, a
 
 
 def test_long_silence_publishes_nothing_and_says_so(service, area):
-    with pytest.raises(ApcpError, match="No PM2.5 reading was known"):
+    with pytest.raises(ApcpError, match=r"No PM2\.5 reading was known"):
         forecast(service, area, END + timedelta(days=60))
     assert scalar(service, "SELECT COUNT(*) FROM forecast_history") == 0
 

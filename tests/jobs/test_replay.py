@@ -51,10 +51,9 @@ def test_a_replayed_hour_equals_the_live_one(sqlite_service, area, small_model):
     origin = small_model.trained_until + 3 * HOUR
     replay(sqlite_service, area, origin - 2 * HOUR, origin + 2 * HOUR)
     area_cycle(sqlite_service, area, origin)
-    rows = f"SELECT pm25, q10, q90 FROM forecast_history WHERE origin = '{origin:%F %T}' AND mode = '{{}}' ORDER BY station, lead"
-    live, replayed = (
-        [value for row in query(sqlite_service, rows.format(mode)) for value in row] for mode in ("live", "replay")
-    )
+    rows = query(sqlite_service, "SELECT origin, mode, pm25, q10, q90 FROM forecast_history ORDER BY station, lead")
+    rows = [row for row in rows if row.origin == f"{origin:%F %T}"]
+    live, replayed = ([value for row in rows if row.mode == mode for value in row[2:]] for mode in ("live", "replay"))
     assert len(live) == 5 * 96 * 3
     assert replayed == pytest.approx(live, abs=0.11)
 

@@ -89,7 +89,7 @@ def test_an_empty_answer_keeps_its_types(engine):
 
 
 def test_a_time_without_a_zone_is_not_guessed_at(engine):
-    with pytest.raises(ValueError, match="no time zone"):
+    with pytest.raises(TypeError, match="tz-naive"):
         write(engine, at=[NOON.replace(tzinfo=None)])
 
 
