@@ -76,7 +76,7 @@ def demo(
     _store(service, replace(network, area=area), str(data or "simulation"))
     subscribe(service, "duty@example.org")
 
-    last = _worst_day(service, area) if data else area.last_hour(network.readings["time"].max())
+    last = _end_of_onset(service, area) if data else area.last_hour(network.readings["time"].max())
     origins = pd.date_range(end=last, periods=HOURS, freq="h")
     decision = train(service, area, origins[0], lambda doing, share: progress(doing, 0.1 + 0.6 * share))
     assert decision is not None  # the home is new
@@ -142,15 +142,16 @@ def _store(service: Service, network: Network, source: str) -> None:
             store_weather_forecasts(conn, network.weather_forecasts.assign(area=area.name), source=source, now=now)
 
 
-def _worst_day(service: Service, area: Area) -> datetime:
-    """The end of the most polluted 24 hours in the record's last quarter, which leaves enough to learn from."""
+def _end_of_onset(service: Service, area: Area) -> datetime:
+    """Of the sharpest worsening over HOURS in the record's last quarter, which leaves enough to learn from."""
     with service.reading() as conn:
         history = load_history(conn, area, since=None, until=service.now())
     mean = pd.Series(area_mean(history.record("pm25"), history.stations), history.hours)
-    days = mean.rolling(24, min_periods=18).mean().dropna()
-    if days.empty:
-        raise InputError(f"{area.name} has no day with 18 hours of PM2.5 readings, so there is no episode to show.")
-    return days.iloc[3 * len(days) // 4 :].idxmax().to_pydatetime()
+    day = mean.rolling(24, min_periods=18).mean()
+    worsening = (day - day.shift(HOURS - 12)).dropna()  # from the day around the first origin to the last day
+    if worsening.empty:
+        raise InputError(f"{area.name} has too few whole days of PM2.5 readings to show an episode.")
+    return worsening.iloc[3 * len(worsening) // 4 :].idxmax().to_pydatetime()
 
 
 def _at(service: Service, origin: datetime) -> Service:

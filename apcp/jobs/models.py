@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from sqlalchemy import Connection
 
 from apcp.area import Area
-from apcp.errors import ApcpError, InputError
+from apcp.errors import ApcpError, InputError, UnavailableError
 from apcp.jobs.service import Service
 from apcp.store import models as stored
 from apcp.store.database import lock
@@ -31,6 +31,18 @@ def load_model(service: Service, model_id: int) -> "Model":
     if content is None:
         raise InputError(f"Model {model_id} has been pruned. `apcp models` shows which are kept.")
     return Model.from_bytes(content)
+
+
+def intact_model(service: Service, record: ModelRecord) -> "Model | None":
+    """None if it is damaged or from a newer release."""
+    try:
+        return load_model(service, record.id)
+    except UnavailableError:
+        raise
+    except ApcpError as error:
+        log.warning("%s: model %s cannot be used. %s", record.area, record.id, error)
+        note_failure(service, record, str(error))
+        return None
 
 
 def live_calibration(service: Service, model_id: int, model: "Model", at: datetime) -> "Calibration":

@@ -1,7 +1,6 @@
 """Trains a challenger, which replaces the champion only if it is no worse."""
 
 import hashlib
-import logging
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import takewhile
@@ -9,13 +8,12 @@ from itertools import takewhile
 import numpy as np
 
 from apcp.area import Area
-from apcp.errors import ApcpError, InputError, UnavailableError
+from apcp.errors import ApcpError, InputError
 from apcp.features.decomposition import ModeCache
 from apcp.forecast import judging, training
-from apcp.forecast.model import Model
 from apcp.history import History
 from apcp.jobs.areas import each_area
-from apcp.jobs.models import last_decision_locked, load_model, prune
+from apcp.jobs.models import intact_model, last_decision_locked, prune
 from apcp.jobs.service import Progress, Service, no_progress
 from apcp.store import models as stored
 from apcp.store.areas import stations_of
@@ -23,8 +21,6 @@ from apcp.store.history import load_history
 from apcp.store.models import Decision, ModelRecord
 from apcp.store.observations import last_hours
 from apcp.store.settings import record_settings, settings_digest
-
-log = logging.getLogger(__name__)
 
 
 def train(
@@ -42,8 +38,8 @@ def train(
     with service.reading() as conn:
         known = stored.models_of(conn, area.name, kept_only=True)
         in_use = next(iter(stored.succession(conn, area.name)), None)
-    champion = _intact(service, in_use) if in_use else None
-    if champion and any(_made_from(record, inputs) and _intact(service, record) for record in known):
+    champion = intact_model(service, in_use) if in_use else None
+    if champion and any(_made_from(record, inputs) and intact_model(service, record) for record in known):
         return None
 
     outdated = in_use is not None and in_use.trained_until > inputs["trained_until"]
@@ -125,16 +121,6 @@ def _digest(history: History) -> str:
 
 def _made_from(record: ModelRecord, inputs: dict[str, object]) -> bool:
     return inputs.items() <= vars(record).items()
-
-
-def _intact(service: Service, record: ModelRecord) -> Model | None:
-    try:
-        return load_model(service, record.id)
-    except UnavailableError:
-        raise
-    except ApcpError as error:
-        log.warning("%s: model %s cannot be used. %s", record.area, record.id, error)
-        return None
 
 
 def _mode_cache(service: Service, area: Area) -> ModeCache:

@@ -11,7 +11,7 @@ from apcp.features.area_mean import with_area_mean
 from apcp.forecast.engine import recalibrate
 from apcp.history import History
 from apcp.jobs.features import history_for
-from apcp.jobs.models import last_decision_locked, live_calibration, load_model
+from apcp.jobs.models import intact_model, last_decision_locked, live_calibration
 from apcp.jobs.service import Service
 from apcp.sources.hourly import local_dates
 from apcp.store import models, skill
@@ -55,8 +55,7 @@ def score(service: Service, history: History, until: datetime) -> None:
 def _recalibrate(service: Service, history: History, until: datetime) -> None:
     with service.reading() as conn:
         record = next(iter(models.succession(conn, history.area.name)), None)
-    if record and record.trained_until < until:
-        model = load_model(service, record.id)
+    if record and record.trained_until < until and (model := intact_model(service, record)):
         calibration = recalibrate(model, history, live_calibration(service, record.id, model, until))
         with service.transaction() as conn:
             last_decision_locked(conn, history.area.name)
