@@ -34,7 +34,8 @@ def live(tmp_path_factory, postgres):
     city.readings.drop(columns="available_at").to_csv(home / "drop/readings.csv", index=False)
     with SmtpServer() as smtp:
         mail = json.dumps({"host": smtp.host, "port": smtp.port, "security": "none"})
-        airflow = Airflow(home, APCP_DATABASE_URL=url, APCP_MAIL=mail, APCP_WARNINGS__OUTLOOK_HOUR="0", **CURRENT)
+        outlook_due = {"APCP_TIMEZONE": f"Etc/GMT{origin.hour - 12:+d}", "APCP_WARNINGS__OUTLOOK_HOUR": "12"}  # at noon
+        airflow = Airflow(home, APCP_DATABASE_URL=url, APCP_MAIL=mail, **outlook_due, **CURRENT)
         with airflow.up() as process:
             yield SimpleNamespace(airflow=airflow, process=process, service=service, smtp=smtp, origin=origin)
     service.engine.dispose()
@@ -60,7 +61,7 @@ def test_the_other_two_dags_train_a_model_and_make_the_outlook(live):
     for dag, run in runs.items():
         succeeds(live.airflow, dag, run)
     assert scalar(live.service, "SELECT COUNT(*) FROM models") == 1
-    assert scalar(live.service, "SELECT COUNT(*) FROM mailings WHERE kind = 'outlook'") >= 1
+    assert scalar(live.service, "SELECT COUNT(*) FROM mailings WHERE kind = 'outlook'") == 1
 
 
 def test_running_the_hour_again_adds_no_row_and_no_mail(live):

@@ -16,7 +16,7 @@ from pathlib import Path
 from threading import Thread
 
 from supervisor.options import ServerOptions
-from supervisor.supervisord import Supervisor
+from supervisor.supervisord import go
 
 from apcp.errors import ApcpError, InputError
 from apcp.jobs.hosting.environment import airflow_environment, airflow_home
@@ -63,7 +63,7 @@ def _supervise() -> None:
     options = ServerOptions()
     options.realize(["--configuration", str(files("apcp.jobs.hosting") / "supervisord.conf")])
     options.first, options.test = True, False
-    Supervisor(options).main()
+    go(options)  # once only: Supervisor's own `main` would start afresh when the terminal is closed
 
 
 def _announce(port: int, on_ready: Callable[[int], None]) -> None:
