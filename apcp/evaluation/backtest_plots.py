@@ -33,9 +33,9 @@ def errors(by_lead: pd.DataFrame) -> str:
 
 def quantiles(by_lead: pd.DataFrame) -> str:
     axes = _by_lead("Measurements at or below the quantile", percent=True)
-    for name, level in (("q10", 0.1), ("q50", 0.5), ("q90", 0.9)):
-        axes.axhline(level, color=GREY, linewidth=1, linestyle="--")
-        axes.plot(by_lead[name], ".-", color=BLUE, markersize=3)
+    for name, level, colour in (("q10", 0.1, BLUE), ("q50", 0.5, GREY), ("q90", 0.9, ORANGE)):
+        axes.axhline(level, color=colour, linewidth=1, linestyle="--")
+        axes.plot(by_lead[name], ".-", color=colour, markersize=3)
     axes.set(ylim=(0, 1), yticks=[0, 0.1, 0.5, 0.9, 1])
     return _address(axes)
 
