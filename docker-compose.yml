@@ -107,6 +107,8 @@ services:
     <<: *kept-running
     image: axllent/mailpit:v1.30.1
     user: "65534"
+    environment:
+      MP_DISABLE_VERSION_CHECK: "true"
     ports:
       - 127.0.0.1:8025:8025
     healthcheck:

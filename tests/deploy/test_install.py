@@ -48,16 +48,14 @@ def venv(tmp_path_factory, context):
     shutil.rmtree(folder)
 
 
-@pytest.mark.parametrize("source", ["wheel", "git", "image"])
+@pytest.mark.parametrize("source", ["wheel", "git"])
 def test_the_demo_and_up_work_once_installed(venv, context, tmp_path, source):
     pip(venv, "uninstall", "--yes", "apcp")
     if source == "wheel":
         pip(venv, "wheel", "--no-deps", "--wheel-dir", tmp_path, context)
         pip(venv, "install", *tmp_path.glob("*.whl"))
-    elif source == "git":
-        pip(venv, "install", f"git+{ROOT.as_uri()}")
     else:
-        image_step(venv, context, 1)
+        pip(venv, "install", f"git+{ROOT.as_uri()}")
 
     subprocess.run([venv / "bin/apcp", "demo"], cwd=tmp_path, check=True)
     assert list(tmp_path.glob("apcp-demo/reports/**/*.html"))
@@ -69,3 +67,10 @@ def test_the_demo_and_up_work_once_installed(venv, context, tmp_path, source):
         assert [Path(dag["fileloc"]).is_relative_to(venv) for dag in dags] == [True] * 3
         assert airflow.api("plugins/importErrors")["import_errors"] == []
         assert "Simulated City" in airflow.page("apcp/")
+
+
+def test_the_images_steps_give_celery_and_a_torch_without_cuda(venv, context, tmp_path):
+    pip(venv, "uninstall", "--yes", "apcp")
+    image_step(venv, context, 1)
+    script = "import apcp.cli.main, celery, redis, torch; print(torch.version.cuda)"
+    assert subprocess.check_output([venv / "bin/python", "-c", script], cwd=tmp_path) == b"None\n"

@@ -47,7 +47,7 @@ class Postgres:
         return self
 
     def __exit__(self, *_):
-        self.stop()
+        self.stop(crash=True)
         shutil.rmtree(self.folder)
 
     def start(self):

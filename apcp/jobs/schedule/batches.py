@@ -7,8 +7,9 @@ from math import ceil
 
 from apcp.area import Area
 from apcp.errors import ApcpError
-from apcp.jobs.areas import chosen_areas, each_area
+from apcp.jobs.areas import each_area
 from apcp.jobs.service import Service
+from apcp.store.areas import all_areas
 from apcp.store.health import Outcome, record_outcome
 
 Batch = list[list[str]]  # pairs of an area's name and an origin in ISO 8601, which Airflow can pass between tasks
@@ -29,7 +30,8 @@ def in_batches(origins: Mapping[str, datetime], workers: int) -> list[Batch]:
 def run_batch(service: Service, job: str, batch: Batch, step: Callable[[Service, Area, datetime], object]) -> None:
     """An area's failure is recorded and does not fail the task, whose retries would hold up the other areas."""
     origins = {name: datetime.fromisoformat(origin) for name, origin in batch}
-    areas = chosen_areas(service, list(origins)) if origins else []
+    with service.reading() as conn:
+        areas = [area for area in all_areas(conn) if area.name in origins]  # one may have been removed since the plan
     done, failures = each_area(areas, lambda area: step(service, area, origins[area.name]))
     record_areas(service, job, done, failures, origins)
 
