@@ -310,9 +310,8 @@ def test_an_agency_sets_its_name_logo_and_a_block_of_a_template(sqlite_url, make
     for name in ("mail/bulletin.html", "report/report.html"):
         path = home / "templates" / name
         path.parent.mkdir(parents=True)
-        path.write_text(
-            f'{{% extends "default/{name}" %}}{{% block footer %}}Ring 12369 in {{{{ area.name }}}}{{% endblock %}}'
-        )
+        footer = "{% block footer %}{{ super() }}Ring 12369 in {{ area.name }}{% endblock %}"
+        path.write_text(f'{{% extends "default/{name}" %}}{footer}')
     add_area(service)
     sent, html = mail(service, *hour(service)), report(service)
     assert Image.open(BytesIO(sent.images["logo"])).size == (240, 80)
