@@ -78,14 +78,18 @@ class Words:
 
     def zoned(self, moment: datetime, style: str = "time") -> str:
         """With its offset from UTC, which tells apart the two 01:30s of the night when clocks go back."""
-        offset = moment.astimezone(self.zone).strftime("%z")
-        short = f"{offset[0]}{int(offset[1:3])}:{offset[3:5]}".removesuffix(":00").removesuffix("+0")
-        return self("format.zoned", time=self.time(moment, style), zone=f"UTC{short}")
+        return self("format.zoned", time=self.time(moment, style), zone=self.offset(moment))
+
+    def offset(self, moment: datetime) -> str:
+        digits = moment.astimezone(self.zone).strftime("%z")
+        return f"UTC{digits[0]}{int(digits[1:3])}:{digits[3:5]}".removesuffix(":00").removesuffix("+0")
 
     def day(self, day: date, style: str = "day") -> str:
         return dates.format_date(day, self.phrases[f"format.{style}"], self.locale)
 
-    def zone_name(self) -> str:
+    def zone_name(self, moment: datetime) -> str:
+        if self.zone.key.startswith("Etc/") or "/" not in self.zone.key:  # such a zone belongs to no place
+            return self.offset(moment)
         return dates.get_timezone_name(self.zone, locale=self.locale)
 
     def span(self, length: timedelta) -> str:

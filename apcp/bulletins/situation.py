@@ -49,6 +49,7 @@ class AreaForecast:
     high: Sequence[float]
     days: Sequence[Day]  # today and the three after it
     rises: Sequence[Rise]  # the area's first, then the highest
+    worst_stations: tuple[str, ...]  # names
     drivers: Sequence[tuple[str, float]]  # a `Cause` and its effect, largest first
     fallback: bool
     notes: Sequence[str]  # values of `Note`

@@ -34,7 +34,10 @@ def warning_story(change: Change, situation: Situation, t: Words) -> Story:
         return _end_story(change, situation, t)
     band = situation.band(change.level)
     names = {"area": situation.area.name, "band": t.of(band.name), "level": band.level}
-    timing, onset = _timing(change, situation.at)
+    # An old forecast can only speak of its own hour.
+    old = situation.forecast if situation.stale and change.basis is not Basis.FORECASTER else None
+    now = old.origin if old else situation.at
+    timing, onset = _timing(change, now)
     kicker = t(f"warning.{change.kind}", **names)
     subject = t(f"warning.subject_{timing}", kicker=kicker, time=t.zoned(onset), **names)
 
@@ -55,7 +58,7 @@ def warning_story(change: Change, situation: Situation, t: Words) -> Story:
     why = t("warning.reason", reason=change.reason) if change.reason else _causes(change.causes, t)
     peak = "warning.peak" if timing == "now" else "warning.peak_if"
     facts = [
-        ("when", t(f"warning.when_{timing}", time=t.zoned(onset), span=t.span(onset - situation.at))),
+        ("when", t(f"warning.when_{timing}", time=t.zoned(onset), span=t.span(onset - now))),
         ("how_long", how_long),
         ("how_likely", t(f"warning.likely_{change.basis}", chance=chance)),
         ("peak", "" if change.peak is None else t(peak, value=t.amount(change.peak))),
@@ -161,7 +164,7 @@ def disclaimers(situation: Situation, t: Words) -> list[str]:
     """Why the bulletin must not be taken for a real, present one."""
     found = [t(f"notice.{flag}") for flag in ("simulated", "replay") if getattr(situation, flag)]
     if situation.forecast and situation.stale:
-        found.append(t("notice.stale", time=t.zoned(situation.forecast.origin)))
+        found.append(t("notice.stale", time=t.zoned(situation.forecast.origin, "full")))
     return found
 
 
@@ -176,7 +179,7 @@ def provenance(situation: Situation, t: Words) -> str:
     """When the bulletin was made, and by which model and settings."""
     parts = [
         t("common.issued", time=t.zoned(situation.at, "full")),
-        t("common.zone", zone=t.zone_name()),
+        t("common.zone", zone=t.zone_name(situation.at)),
         t("common.standard", standard=t.of(situation.standard.name)),
     ]
     if forecast := situation.forecast:

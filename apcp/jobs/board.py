@@ -113,7 +113,7 @@ class Board:
             notices=[*disclaimers(replace(situation, simulated=False), t), *shortcomings(situation.forecast, t)],
             reading=latest_reading(situation, t),
             warning=warning,
-            story=warning and warning_story(as_it_stands(warning, run), situation, t),
+            story=warning and warning_story(as_it_stands(warning, run, situation), situation, t),
             prospects=Odds.model_validate(run.odds).prospects if run else (),
             look_ahead=self.service.settings.warnings.look_ahead_hours,
             changes=changes,

@@ -88,14 +88,15 @@ def publish_report(service: Service, area: Area, origin: datetime, mode: str = "
 
 
 def report(run: Run, change: Change | None, situation: Situation, details: Details, t: Words, own: Letterhead) -> str:
-    warning = warning_story(as_it_stands(change, run), situation, t) if change and change.stands else None
+    warning = warning_story(as_it_stands(change, run, situation), situation, t) if change and change.stands else None
     return layout.report(warning, situation, details, t, own)
 
 
-def as_it_stands(change: Change, run: Run | None) -> Change:
-    """A standing warning with the newest forecast's timing and odds, in place of those of the hour it was decided."""
+def as_it_stands(change: Change, run: Run | None, situation: Situation) -> Change:
+    """A standing warning as the newest forecast describes it, rather than the one that it was decided on."""
     if run is None or run.origin <= change.at or run.standard != change.standard or change.basis is Basis.FORECASTER:
         return change
+    assert situation.forecast
     odds = Odds.model_validate(run.odds)
     prospect = odds.of(change.level)
     onset, until = (
@@ -103,7 +104,14 @@ def as_it_stands(change: Change, run: Run | None) -> Change:
     )
     basis = Basis.OBSERVED if odds.latest_level >= change.level else Basis.FORECAST
     return replace(
-        change, basis=basis, onset=onset, until=until, chance=prospect.chance, peak=prospect.peak, causes=odds.causes
+        change,
+        basis=basis,
+        onset=onset,
+        until=until,
+        chance=prospect.chance,
+        peak=prospect.peak,
+        where=situation.forecast.worst_stations,
+        causes=odds.causes,
     )
 
 

@@ -68,7 +68,7 @@ def read_details(service: Service, conn: Connection, run: Run) -> Details:
 
 
 def _area_forecast(conn: Connection, run: Run) -> AreaForecast:
-    hours = forecasts.hourly(conn, run.id, WHOLE_AREA)
+    hours, odds = forecasts.hourly(conn, run.id, WHOLE_AREA), Odds.model_validate(run.odds)
     stations = {station.id: station for station in stations_of(conn, run.area)}
     rises = [
         Rise(stations.get(row.station), row.lead, row.valid_at.to_pydatetime(), row.baseline, row.pm25, row.chance)
@@ -83,7 +83,7 @@ def _area_forecast(conn: Connection, run: Run) -> AreaForecast:
         warning_level=run.warning_level,
         observed=run.observed,
         observed_at=run.observed_at,
-        observed_level=Odds.model_validate(run.odds).latest_level,
+        observed_level=odds.latest_level,
         recent=run.recent,
         mean=hours["pm25"].tolist(),
         low=hours["q10"].tolist(),
@@ -93,6 +93,7 @@ def _area_forecast(conn: Connection, run: Run) -> AreaForecast:
             for row in forecasts.daily(conn, run.id, WHOLE_AREA).itertuples()
         ],
         rises=sorted(rises, key=lambda rise: (rise.station is not None, rise.lead, -rise.expected)),
+        worst_stations=tuple(stations[id_].name for id_ in odds.worst_stations if id_ in stations),
         drivers=[(driver["cause"], driver["effect"]) for driver in run.drivers],
         fallback=run.fallback,
         notes=run.notes,

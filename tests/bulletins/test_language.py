@@ -77,6 +77,12 @@ def test_times_are_local_with_their_offset(zone, moment, text):
     assert words("en", timezone=zone).zoned(datetime.fromisoformat(moment)) == text
 
 
+def test_a_zone_is_named_for_its_place_or_else_by_its_offset():
+    moment = datetime(2026, 1, 15, tzinfo=UTC)
+    names = [words("en", timezone=zone).zone_name(moment) for zone in ("Asia/Shanghai", "Etc/GMT-8", "UTC")]
+    assert names == ["China Time", "UTC+8", "UTC"]
+
+
 def test_chinese_times_and_spans():
     t = words("zh", timezone="Asia/Shanghai")
     assert t.zoned(datetime(2026, 1, 15, 16, tzinfo=UTC)) == "1月16日周五 00:00（UTC+8）"

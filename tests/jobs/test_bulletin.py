@@ -153,7 +153,7 @@ def test_simulated_replayed_stale_and_degraded_forecasts_say_so(sqlite_url, make
 
     clock.advance(hours=3)
     assert mail(service, *live).subject.startswith("[Old forecast] Riverton")
-    says(mail(service, *live), "out of date. It dates from Thu 15 Jan, 14:00 UTC+8")
+    says(mail(service, *live), "out of date. It dates from Thu 15 Jan 2026, 14:00 UTC+8")
 
     rough = hour(service, origin=END, mode="replay", fallback=True, notes=tuple(Note), left_out=("lstm",))
     assert mail(service, *rough).subject.startswith("[Replay] [Rough estimate] Riverton")
@@ -236,11 +236,21 @@ def test_a_report_without_measurements_says_no_data(sqlite_service):
 def test_a_standing_warning_is_reported_with_the_newest_timing(riverton, clock):
     hour(riverton)
     clock.advance(hours=8)
-    run, change = hour(riverton, measured=200, course=[200] * 40 + [20] * 56)
+    course = np.array([200] * 40 + [20] * 56)
+    run, change = hour(riverton, measured=200, course=course, mean=np.outer([1, 1.1, 1.2, 1], course))
     assert change is None
     assert re.search(
-        "Heavily polluted now .* Sat 17 Jan, 14:00", text_of(report(riverton, origin=run.origin), "warning")
+        "Heavily polluted now .* Sat 17 Jan, 14:00.* Worst at Airport, Old Town and Harbour",
+        text_of(report(riverton, origin=run.origin), "warning"),
     )
+
+
+def test_old_measurements_are_not_passed_off_as_present_ones(riverton, clock):
+    hour(riverton, measured=200, course=200)
+    clock.advance(days=3)
+    html = report(riverton)
+    assert "Already under way at Thu 15 Jan, 14:00" in text_of(html, "warning")
+    assert text_of(html, "now").startswith("Last measured")
 
 
 def test_a_warning_that_only_missing_data_holds_up_says_so(riverton, clock):
