@@ -71,6 +71,9 @@ def run(
         source = "the fallback" if made.fallback else f"model {made.model_id}"
         notes = f" ({', '.join(made.notes).replace('_', ' ')})" if made.notes else ""
         typer.echo(f"{name}: forecast from {show_time(made.origin, hour.area.timezone)} by {source}{notes}.")
+        if "late_data" in made.notes and not moment:
+            cutoff = show_time(made.origin + service.settings.forecast.cutoff, hour.area.timezone)
+            typer.echo(f"  Readings that arrive after this run, or after {cutoff}, count from the next hour's.")
         if hour.change:
             typer.echo(f"  {describe_change(hour.change, hour.area, service.settings.home)}")
         if hour.report:

@@ -15,6 +15,7 @@ from apcp.errors import InputError, UnavailableError
 
 if TYPE_CHECKING:
     import pandas as pd
+    from numpy.typing import NDArray
 
 metadata = sa.MetaData(
     naming_convention={
@@ -122,22 +123,29 @@ def bulk_write(conn: Connection, table: sa.Table, frame: "pd.DataFrame") -> None
 
 def read_frame(conn: Connection, select: sa.Select | sa.CompoundSelect) -> "pd.DataFrame":
     """Times come as aware UTC and real numbers as floats, even in a column of NULLs or with no rows."""
+    import numpy as np
     import pandas as pd
 
     # Straight from the driver: converting whole columns is several times quicker than SQLAlchemy's cell by cell.
     with conn.execute(select) as result:
-        frame = pd.DataFrame.from_records(result.cursor.fetchall(), columns=list(result.keys()))
-    for name, column in zip(frame.columns, select.selected_columns, strict=True):
-        kind = column.type
-        if isinstance(kind, UtcDateTime):
-            frame[name] = pd.to_datetime(frame[name], utc=True, format="ISO8601").dt.as_unit("us")
-        elif isinstance(kind, sa.Float):
-            frame[name] = frame[name].astype(float)
-        elif isinstance(kind, sa.Boolean):
-            frame[name] = frame[name].astype("boolean" if frame[name].hasnans else bool)
-        elif convert := kind.dialect_impl(conn.dialect).result_processor(conn.dialect, None):
-            frame[name] = frame[name].map(convert, na_action="ignore")
-    return frame
+        names, rows = list(result.keys()), result.cursor.fetchall()
+    cells = np.array(rows, object).reshape(-1, len(names))
+    kinds = [column.type for column in select.selected_columns]
+    return pd.DataFrame({name: _column(cells[:, at], kinds[at], conn.dialect) for at, name in enumerate(names)})
+
+
+def _column(cells: "NDArray[Any]", kind: sa.types.TypeEngine[Any], dialect: sa.Dialect) -> Any:
+    import pandas as pd
+
+    if isinstance(kind, UtcDateTime):
+        return pd.to_datetime(cells, utc=True, format="ISO8601").as_unit("us")
+    if isinstance(kind, sa.Float):
+        return cells.astype(float)
+    if isinstance(kind, sa.Boolean):
+        return pd.array(cells, "boolean") if pd.isna(cells).any() else cells.astype(bool)
+    if convert := kind.dialect_impl(dialect).result_processor(dialect, None):
+        return pd.Series(cells).map(convert, na_action="ignore")
+    return pd.Series(cells.tolist())
 
 
 def _cells(values: "pd.Series", kind: sa.types.TypeEngine[Any], dialect: sa.Dialect) -> list[Any]:

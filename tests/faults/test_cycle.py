@@ -96,6 +96,13 @@ def test_each_hour_has_one_run_while_the_clocks_change(sqlite_service, clock, ho
     assert scalar(service, "SELECT COUNT(DISTINCT episode_start) FROM warning_history") == 1
 
 
+def test_a_drop_folder_that_cannot_be_read_stops_no_forecast(sqlite_service, home, caplog):
+    town(sqlite_service)
+    (home / "drop").symlink_to(home / "unmounted")
+    assert len(cycle(sqlite_service)) == 1
+    assert "drop folder" in caplog.text
+
+
 def test_an_hour_that_has_not_come_is_refused(sqlite_service):
     with pytest.raises(InputError, match="has not come yet"):
         run_cycle(sqlite_service, END + HOUR)
