@@ -90,6 +90,10 @@ class Natively:
             process.terminate()
             process.wait()
 
+    def wait_for(self, name, process):
+        wait_until(lambda: process.poll() is not None or self.healthy(name), name, seconds=120, every=2)
+        assert process.poll() is None, (self.airflow.home / f"{name}.log").read_text()
+
     def healthy(self, name):
         kind, *command = self.services[name]["healthcheck"]["test"]
         check = subprocess.run(command, shell=kind == "CMD-SHELL", env=self.environment(name), capture_output=True)
@@ -125,8 +129,7 @@ def test_the_services_run_on_two_celery_workers_and_outlive_the_loss_of_one(tmp_
         subscribe(service, "duty@example.org", rises=False, outlook=False)
 
         for name in ("redis", "api-server"):
-            stack.enter_context(compose.running(name))
-            wait_until(lambda name=name: compose.healthy(name), name, seconds=300, every=1)
+            compose.wait_for(name, stack.enter_context(compose.running(name)))
         workers = []
         for number, naming in enumerate([[], ["--celery-hostname", "second"]]):
             own = tmp_path / f"worker-{number}"  # nothing on disk is shared but a copy of the settings
@@ -134,7 +137,7 @@ def test_the_services_run_on_two_celery_workers_and_outlive_the_loss_of_one(tmp_
             shutil.copy(home / "apcp.toml", own)
             worker = compose.running("worker", *naming, "--pid", own / "pid", APCP_HOME=str(own))
             workers.append(stack.enter_context(worker))
-        wait_until(lambda: compose.healthy("worker"), "a worker", seconds=300)
+        compose.wait_for("worker", workers[0])
         for name in ("dag-processor", "scheduler", "tidy"):
             stack.enter_context(compose.running(name))
 
@@ -144,7 +147,7 @@ def test_the_services_run_on_two_celery_workers_and_outlive_the_loss_of_one(tmp_
             with suppress(psutil.NoSuchProcess):
                 process.kill()
 
-        assert airflow.finished("apcp_hourly", task["dag_run_id"], seconds=900)["state"] == "success"
+        assert airflow.finished("apcp_hourly", task["dag_run_id"], seconds=300)["state"] == "success"
         tasks = airflow.tasks("apcp_hourly", task["dag_run_id"])
         assert [found["try_number"] for found in tasks if found["task_id"] == "forecast"].count(2) >= 1
         published = "SELECT area, origin, COUNT(*) FROM forecast_history GROUP BY area, origin ORDER BY area"

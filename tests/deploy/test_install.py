@@ -72,5 +72,8 @@ def test_the_demo_and_up_work_once_installed(venv, context, tmp_path, source):
 def test_the_images_steps_give_celery_and_a_torch_without_cuda(venv, context, tmp_path):
     pip(venv, "uninstall", "--yes", "apcp")
     image_step(venv, context, 1)
-    script = "import apcp.cli.main, celery, redis, torch; print(torch.version.cuda)"
-    assert subprocess.check_output([venv / "bin/python", "-c", script], cwd=tmp_path) == b"None\n"
+    script = "import airflow.providers.celery.executors.celery_executor, redis, torch; print(torch.version.cuda)"
+    output = subprocess.check_output(
+        [venv / "bin/python", "-c", script], env=os.environ | {"AIRFLOW_HOME": str(tmp_path)}
+    )
+    assert output.splitlines()[-1] == b"None"
