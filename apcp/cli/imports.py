@@ -33,7 +33,7 @@ class Decimal(StrEnum):
     comma = "comma"
 
 
-Files = Annotated[list[Path], typer.Argument(metavar="FILE...", show_default=False)]
+Files = Annotated[list[Path], typer.Argument(metavar="FILE", show_default=False)]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would be imported, and store nothing.")]
 Encoding = Annotated[str, typer.Option(help="The text's encoding, such as gb18030 or cp1251.")]
 Columns = Annotated[

@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import timedelta
 
@@ -154,3 +155,10 @@ def test_weather_forecasts_are_kept_as_issued(town):
     assert (add(1.0, 2.0).added, add(1.0, 2.0).id) == (1, None)
     assert "1 rows differ" in add(9.0, 2.0).notes[0]
     assert (seen(1), seen(2)) == (1, 2)
+
+
+def test_two_workers_storing_the_same_hours_store_them_once(town):
+    with ThreadPoolExecutor(2) as pool:
+        summaries = list(pool.map(lambda _: store(town, hours(A=range(50))), range(2)))
+    assert sorted(summary.added for summary in summaries) == [0, 50]
+    assert row_counts(town)["observations"] == 50
