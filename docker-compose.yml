@@ -91,7 +91,8 @@ services:
 
   scheduler:
     <<: *apcp
-    command: [apcp, airflow, scheduler, --skip-serve-logs]
+    command: [python, -m, apcp.jobs.hosting.scheduler]
+    stop_grace_period: 30s
     depends_on: &after-api-server
       api-server:
         condition: service_healthy

@@ -16,6 +16,7 @@ from apcp.jobs.subscribers import subscribe
 from apcp.settings import Settings
 from apcp.store.database import connect, migrate
 from tests.support.airflow import CURRENT, Airflow, alive, current_city, processes_of
+from tests.support.machine import wait_until
 from tests.support.record import query, row_counts, scalar
 from tests.support.smtp import SmtpServer
 
@@ -95,3 +96,13 @@ def test_a_stop_leaves_no_process(live):
     assert len(processes) > 8
     live.process.terminate()
     assert (live.process.wait(), alive(processes)) == (0, [])
+
+
+@pytest.mark.slow
+def test_a_frozen_scheduler_is_replaced(sqlite_service, home):
+    airflow = Airflow(home)
+    with airflow.up() as process:
+        [frozen, *_] = [found for found in alive(processes_of(process)) if "--skip-serve-logs" in found.cmdline()]
+        frozen.suspend()
+        wait_until(lambda: not alive([frozen]), "the frozen scheduler to be ended", seconds=300, every=2)
+        succeeds(airflow, "apcp_hourly", airflow.trigger("apcp_hourly"))

@@ -74,7 +74,7 @@ def test_apcp_up_recovers_when_airflows_own_database_goes_too(service, server, s
         server.stop(crash=True)
         wait_until(lambda: "exited: scheduler" in airflow.output.read_text(), "the scheduler to die", seconds=300)
         server.start()
-        assert airflow.finished("apcp_hourly", run, seconds=900)["state"] == "success", airflow.task_errors()
+        assert airflow.finished("apcp_hourly", run, seconds=300)["state"] == "success", airflow.task_errors()
         seen += processes_of(process)
     assert alive(seen) == []
     assert ONE_CYCLE.items() <= row_counts(service).items()

@@ -56,6 +56,7 @@ def airflow_environment(settings: Settings, port: int = DEFAULT_PORT) -> dict[st
         "dag_processor.dag_file_processor_timeout": 180,
         "core.dagbag_import_timeout": 120,
         "scheduler.task_instance_heartbeat_timeout": 90,  # how long a killed worker's task waits for its retry
+        "scheduler.task_queued_timeout": 180,  # and one that it had taken but not begun
         "workers.execution_api_timeout": 30,  # the API server's first answer is slow on a busy machine
         "workers.min_heartbeat_interval": 1,  # a finished task holds its slot this long
     }

@@ -17,9 +17,9 @@ import psutil
 GRACE_SECONDS = 15  # any job can be killed and run again, so a long one is not waited for
 
 
-def keep(command: Sequence[str]) -> int:
-    """Until the command ends, a stop is signalled, or the process that started this one is gone."""
-    stopping, parent = Event(), os.getppid()
+def keep(command: Sequence[str], stopping: Event) -> int:
+    """Until the command ends, `stopping` is set or signalled, or the process that started this one is gone."""
+    parent = os.getppid()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stopping.set())
     child = subprocess.Popen(command, start_new_session=True)
@@ -36,4 +36,4 @@ def keep(command: Sequence[str]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(keep(sys.argv[1:]))
+    sys.exit(keep(sys.argv[1:], Event()))

@@ -1,6 +1,5 @@
 """Airflow on this machine, under Supervisor, until it is told to stop."""
 
-import json
 import os
 import shlex
 import socket
@@ -8,9 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from fcntl import LOCK_EX, LOCK_NB, flock
-from http.client import HTTPConnection, HTTPException
 from importlib.resources import files
 from pathlib import Path
 from threading import Thread
@@ -20,7 +17,11 @@ from supervisor.supervisord import go
 
 from apcp.errors import ApcpError, InputError
 from apcp.jobs.hosting.environment import airflow_environment, airflow_home
+from apcp.jobs.hosting.health import healthy_parts
 from apcp.settings import Settings
+
+_RUN_MODULE = (sys.executable, "-P", "-m")
+_KEEP_MODULE = (*_RUN_MODULE, "apcp.jobs.hosting.keeper", *_RUN_MODULE)
 
 
 def up(settings: Settings, port: int, on_ready: Callable[[int], None]) -> None:
@@ -48,18 +49,12 @@ def _require_free(port: int) -> None:
 
 def _migrate(log: Path) -> None:
     with log.open("w") as output:
-        if subprocess.run([*_python_kept(), "airflow", "db", "migrate"], stdout=output, stderr=output).returncode:
+        if subprocess.run([*_KEEP_MODULE, "airflow", "db", "migrate"], stdout=output, stderr=output).returncode:
             raise ApcpError(f"Airflow could not prepare its own database. The cause is at the end of {log}.")
 
 
-def _python_kept() -> list[str]:
-    """Runs the module whose name follows, under a keeper."""
-    run_module = [sys.executable, "-P", "-m"]
-    return [*run_module, "apcp.jobs.hosting.keeper", *run_module]
-
-
 def _supervise() -> None:
-    os.environ["KEEP_MODULE"] = shlex.join(_python_kept())
+    os.environ.update(RUN_MODULE=shlex.join(_RUN_MODULE), KEEP_MODULE=shlex.join(_KEEP_MODULE))
     options = ServerOptions()
     options.realize(["--configuration", str(files("apcp.jobs.hosting") / "supervisord.conf")])
     options.first, options.test = True, False
@@ -67,15 +62,6 @@ def _supervise() -> None:
 
 
 def _announce(port: int, on_ready: Callable[[int], None]) -> None:
-    while not _healthy(port):
+    while not {"metadatabase", "scheduler", "dag_processor"} <= healthy_parts():
         time.sleep(1)
     on_ready(port)
-
-
-def _healthy(port: int) -> bool:
-    with suppress(OSError, HTTPException, ValueError):
-        connection = HTTPConnection("127.0.0.1", port, timeout=10)
-        connection.request("GET", "/api/v2/monitor/health")
-        parts = json.load(connection.getresponse())  # the status code is 200 however ill they are
-        return all(parts[name]["status"] == "healthy" for name in ("metadatabase", "scheduler", "dag_processor"))
-    return False
