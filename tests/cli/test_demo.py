@@ -5,6 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 from apcp.cli.main import app
+from apcp.settings.forecast import ForecastSettings
 from apcp.store.schema import view_names
 
 
@@ -23,6 +24,8 @@ def _in_a_folder_of_its_own(tmp_path, monkeypatch):
 
 def test_the_demo_runs_into_an_episode_apart_from_the_live_home(tmp_path, home, smtp, monkeypatch, refusing_port):
     monkeypatch.setenv("APCP_DATABASE_URL", f"postgresql://127.0.0.1:{refusing_port}/live")
+    monkeypatch.setattr("apcp.jobs.demo.QUICK", ForecastSettings(effort=0.02))
+    monkeypatch.setattr("apcp.jobs.demo.HOURS", 12)
     output, counts = run_demo(tmp_path)
     assert "warning issued" in output
     assert all(counts.values()), counts
@@ -43,7 +46,7 @@ def test_the_demo_leaves_a_folder_that_is_not_its_own(tmp_path):
 @pytest.mark.slow
 def test_a_real_network_replaces_the_demo_before_it(tmp_path, shared):
     run_demo(tmp_path)
-    output, counts = run_demo(tmp_path, "--data", shared / "data" / "london", "--standard", "uk")
+    output, counts = run_demo(tmp_path, "--data", str(shared / "data" / "london"), "--standard", "uk")
     assert "5 stations, measured data" in output
     assert counts["station_status"] == 5
     assert len(list(tmp_path.glob("apcp-demo/reports/*.html"))) == 1
