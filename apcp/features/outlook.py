@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from apcp.features.air import dew_point
 from apcp.features.gaps import first_known, mean_of_known
-from apcp.features.inputs import dew_point
 from apcp.features.present import Present
 from apcp.history import OUTLOOK, Floats
 
@@ -15,8 +15,7 @@ def outlook_features(present: Present, outlook: Floats) -> Iterator[Floats]:
     forecast = dict(zip(OUTLOOK, np.moveaxis(outlook, -1, 0), strict=True))
     dew = dew_point(forecast["temperature"], forecast["humidity"])
     usual = {name: mean_of_known(means)[:, None] for name, means in present.season.weekly.items()}
-    unknown = np.full((1, 1), np.nan, np.float32)
-    usual_dew = dew_point(usual.get("temperature", unknown), usual.get("humidity", unknown))
+    usual_dew = dew_point(usual["temperature"], usual["humidity"])
     for values in (forecast["wind_east"], forecast["wind_north"], forecast["wind_speed"], forecast["humidity"]):
         yield from (_trailing_mean(values, hours) for hours in (1, 4, 12, 36))
     yield _since_origin(forecast["humidity"])
@@ -26,7 +25,7 @@ def outlook_features(present: Present, outlook: Floats) -> Iterator[Floats]:
         yield from (values[:, 1:] - _trailing_mean(values, hours) for hours in (6, 24))
     yield dew[:, 1:] - usual_dew
     yield _trailing_mean(dew, 12) - usual_dew
-    yield _trailing_mean(forecast["temperature"], 24) - usual.get("temperature", unknown)
+    yield _trailing_mean(forecast["temperature"], 24) - usual["temperature"]
     for values in (np.log1p(np.maximum(forecast["precipitation"], 0)), np.log1p(forecast["boundary_layer_height"])):
         yield from (_trailing_mean(values, hours) for hours in (1, 12))
 

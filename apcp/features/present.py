@@ -16,7 +16,7 @@ from apcp.features.sun import dark
 from apcp.history import Floats, History, Indices, wind_parts
 from apcp.settings.forecast import ForecastSettings
 
-WEATHER_HOURS = 49
+WEATHER_HOURS = 72
 GAP_MEMORY_HOURS = 6.0  # how long a silent station's last departure from the area is believed
 
 
@@ -84,6 +84,11 @@ class Present:
         parts = wind_parts(self.window("wind_direction", WEATHER_HOURS), self.window("wind_speed", WEATHER_HOURS))
         east, north = (carry_forward(first_known(part, mean_of_known(part)[..., None])) for part in parts)
         return east, north
+
+    def usual_for_the_hour(self, variable: str, length: int) -> Floats:
+        """A window of the fortnight's mean at each time of day."""
+        hours = (self.times.hour.to_numpy()[:, None] + np.arange(1 - length, 1)) % 24
+        return self.season.by_hour[variable][np.arange(len(hours))[:, None], hours]
 
     def now(self, variable: str) -> Floats:
         return self.window(variable, 1)[:, 0]

@@ -5,12 +5,13 @@ from typing import Self
 
 import numpy as np
 
+from apcp.area import VARIABLES
 from apcp.features.area_mean import with_area_mean
 from apcp.features.backtracking import Neighbours
 from apcp.features.cases import log_level
 from apcp.features.clusters import correlations
 from apcp.features.gaps import mean_of_known
-from apcp.history import Floats, History, Indices
+from apcp.history import Floats, History, Indices, wind_parts
 
 DAYS = 42
 WEEK = 168
@@ -28,6 +29,7 @@ class Season:
     cycle: Floats  # × hour of the UTC day × series: the level's mean departure from its day's
     correlation: Floats  # × stations × neighbours
     weekly: dict[str, Floats]  # × stations: the last week's mean of each other variable
+    by_hour: dict[str, Floats]  # × hour of the UTC day × stations: each one's mean over the last fortnight
 
     @classmethod
     def at(cls, history: History, origins: Indices, neighbours: Neighbours) -> Self:
@@ -39,7 +41,9 @@ class Season:
         departure = by_day - mean_of_known(by_day, 2)[:, :, None]
         # The window ends at 00:00, so its first hour is 01:00. Few days of data give a flatter cycle.
         cycle = np.roll(np.nansum(departure, 1) / (np.isfinite(departure).sum(1, dtype=np.float32) + 3), 1, axis=1)
-        others = (name for name in history.variables if name not in ("pm25", "wind_direction"))
+        others = {name: history.as_known(name, days, 2 * WEEK) for name in VARIABLES[1:]}
+        others["wind_east"], others["wind_north"] = wind_parts(others.pop("wind_direction"), others["wind_speed"])
+        by_hour = {name: mean_of_known(values.reshape(len(days), 14, 24, -1), 1) for name, values in others.items()}
         return cls(
             fortnight=mean_of_known(level[:, -2 * WEEK :], 1)[day],
             usual=usual[day],
@@ -48,5 +52,6 @@ class Season:
             jitter=mean_of_known(np.abs(np.diff(level, axis=1)), 1)[day],
             cycle=cycle[day],
             correlation=np.array([neighbours.among(correlations(weeks[:, :-1])) for weeks in pm25], np.float32)[day],
-            weekly={name: mean_of_known(history.as_known(name, days, WEEK), 1)[day] for name in others},
+            weekly={name: mean_of_known(values[:, -WEEK:], 1)[day] for name, values in others.items()},
+            by_hour={name: np.roll(means, 1, axis=1)[day] for name, means in by_hour.items()},
         )

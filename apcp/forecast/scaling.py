@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from apcp.features.cases import Cases
 from apcp.features.gaps import mean_of_known
 from apcp.history import Floats
 
@@ -18,3 +19,14 @@ def scaled(values: Floats, scaling: Floats) -> Floats:
     """Missing is average. Outliers are drawn in, so that unheard-of inputs cannot carry a forecast away."""
     scores = (values - scaling[0]) * (scaling[1] / 3)
     return 3 * np.arcsinh(np.where(np.isfinite(scores), scores, 0))
+
+
+def slowness(cases: Cases, scaling: Floats) -> Floats:
+    """From 0 to 1, each input's squared correlation with itself six origins later.
+
+    Slow inputs give the date away, and so let a model remember episodes. Members blur them, or hold them back.
+    """
+    values = scaled(cases.inputs[cases.series == np.bincount(cases.series).argmax()], scaling)
+    kept = (values[6:] * values[:-6]).sum(axis=0) / ((values**2).sum(axis=0) + 1e-6)
+    may_blur = (values.std(axis=0) > 0.05) & (np.array(cases.names) != "usual_level.level")
+    return (kept.clip(0, 1) ** 2 * may_blur).astype(np.float32)

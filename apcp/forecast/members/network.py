@@ -18,7 +18,7 @@ from apcp.features.gaps import mean_of_known
 from apcp.forecast.leads import ALL_LEADS, KNOTS, spread
 from apcp.forecast.member import Prediction, State
 from apcp.forecast.result import LEVELS, Q50
-from apcp.forecast.scaling import fit_scaling, scaled
+from apcp.forecast.scaling import fit_scaling, scaled, slowness
 from apcp.history import Floats, Indices
 
 _WIDTH, _LEAD_WIDTH = 128, 32
@@ -91,7 +91,7 @@ class Network:
         schedule = torch.optim.lr_scheduler.OneCycleLR(
             optimiser, _LEARNING_RATE, steps, pct_start=0.1, cycle_momentum=False
         )
-        slowness = torch.from_numpy(self._slowness(cases))
+        slow = torch.from_numpy(slowness(cases, self.scaling))
         groups, group = np.unique([name.partition(".")[0] for name in cases.names], return_inverse=True)
         droppable = torch.from_numpy(~np.isin(groups, _ALWAYS_THERE))
         share_of_steps = np.cumsum(1 / np.array(ALL_LEADS))
@@ -100,20 +100,12 @@ class Network:
             draws = (np.arange(_LEADS_A_STEP) + rng.random()) / _LEADS_A_STEP
             leads = np.searchsorted(share_of_steps, draws * share_of_steps[-1]) + 1
             inputs, ahead = self._tensors(batch, leads)
-            outputs = self.layers(_disturb(inputs, slowness, droppable, group), ahead, leads)
+            outputs = self.layers(_disturb(inputs, slow, droppable, group), ahead, leads)
             optimiser.zero_grad()
             _loss(*outputs, batch, leads, torch.from_numpy(self.usual_change[leads - 1])).backward()
             nn.utils.clip_grad_norm_(self.layers.parameters(), 1.0)
             optimiser.step()
             schedule.step()
-
-    def _slowness(self, cases: Cases) -> Floats:
-        """Each input's squared correlation with itself six cases later. Slow ones give the date away."""
-        one = cases.series == np.bincount(cases.series).argmax()
-        values = scaled(cases.inputs[one], self.scaling)
-        kept = (values[6:] * values[:-6]).sum(axis=0) / ((values**2).sum(axis=0) + 1e-6)
-        varies = (values.std(axis=0) > 0.05) & (np.array(cases.names) != "usual_level.level")
-        return (kept.clip(0, 1) ** 2 * varies).astype(np.float32)
 
     def _tensors(self, cases: Cases, leads: Indices) -> tuple[Tensor, Tensor]:
         inputs, ahead = scaled(cases.inputs, self.scaling), scaled(_ahead(cases, leads), self.ahead_scaling)
@@ -153,9 +145,9 @@ def _dropout(values: Tensor, share: float) -> Tensor:
     return values * ((torch.rand_like(values) > share) / (1 - share))  # several times as quick as torch's on a CPU
 
 
-def _disturb(inputs: Tensor, slowness: Tensor, droppable: Tensor, group: Indices) -> Tensor:
+def _disturb(inputs: Tensor, slow: Tensor, droppable: Tensor, group: Indices) -> Tensor:
     """Blur slow inputs, and hide single inputs and whole groups, which also prepares for a feed that fails."""
-    blurred = inputs + _SLOW_NOISE * slowness * torch.randn_like(inputs)
+    blurred = inputs + _SLOW_NOISE * slow * torch.randn_like(inputs)
     hidden = (torch.rand(len(inputs), len(droppable)) < _GROUP_DROPOUT) & droppable
     return _dropout(blurred * ~hidden[:, group], _INPUT_DROPOUT)
 

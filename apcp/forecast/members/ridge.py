@@ -9,10 +9,10 @@ from apcp.features.ahead import CLOCK
 from apcp.features.cases import OFFSET, Cases
 from apcp.forecast.leads import KNOTS
 from apcp.forecast.member import Prediction, State
-from apcp.forecast.scaling import fit_scaling, scaled
+from apcp.forecast.scaling import fit_scaling, scaled, slowness
 from apcp.history import Floats
 
-_PENALTIES = (0.03, 0.2, 1, 4, 20)
+_PENALTIES = (0.1, 0.5, 2, 8, 30)
 # The way back to normal and the daily cycle are known to matter, so they are hardly held back.
 _LIGHT = 0.02
 _LEADS = np.array(KNOTS)
@@ -31,13 +31,16 @@ class Ridge:
 
     @classmethod
     def fit(cls, fit: Cases, tune: Cases, *, previous: Self | None, effort: float, seed: int) -> Self:
+        scaling = fit_scaling(fit.sample(20_000).inputs)
+        slow = slowness(fit, scaling)
         fit, tune = fit.sample(int(40_000 * effort), seed), tune.sample(int(15_000 * effort), seed)
         roots = np.array([_root(fit.base).mean(), _root(fit.base).std() + 0.01], np.float32)
-        scalings = fit_scaling(fit.inputs), fit_scaling(fit.sample(3000).ahead.at(_LEADS)), roots
+        scalings = scaling, fit_scaling(fit.sample(3000).ahead.at(_LEADS)), roots
         shared, tune_shared = (_at_origin(cases, scalings[0], roots) for cases in (fit, tune))
         penalty = np.ones(shared.shape[1] + scalings[1].shape[1])
+        penalty[: len(fit.names)] = 0.1 + slow
         penalty[len(fit.names) : shared.shape[1] + CLOCK] = _LIGHT
-        penalty[shared.shape[1] + CLOCK :] = 0.2
+        penalty[shared.shape[1] + CLOCK :] = 0.1
         weights, variance = [], []
         for lead in KNOTS:
             terms, change = _problem(fit, shared, scalings[1], lead)

@@ -3,7 +3,7 @@
 A ratio can go above anything seen in training, and the Poisson loss fits its mean without chasing single peaks.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import lightgbm
@@ -12,6 +12,7 @@ import numpy as np
 from apcp.features.cases import OFFSET, Cases
 from apcp.forecast.member import Prediction, State
 from apcp.forecast.members.reversion import Reversion
+from apcp.forecast.scaling import fit_scaling, slowness
 from apcp.history import Floats
 
 _ROWS, _TUNE_ROWS, _ROUNDS = 60_000, 15_000, 200
@@ -41,6 +42,9 @@ class Trees:
         normal = Reversion.fit(fit, tune, previous=None, effort=effort, seed=seed)
         tune = tune.sample(int(_TUNE_ROWS * effort), seed)
 
+        scaling, rng = fit_scaling(fit.sample(20_000).inputs), np.random.default_rng(seed)
+        blur = slowness(fit, scaling) / np.maximum(scaling[1], 1e-6)
+
         def dataset(cases: Cases, lead: int, reference: lightgbm.Dataset | None = None) -> lightgbm.Dataset:
             cases = cases.take(np.isfinite(cases.later[:, lead - 1]))
             expected = normal.predict(cases).mean[:, lead - 1] + OFFSET
@@ -51,7 +55,8 @@ class Trees:
         boosters = []
         for lead in cls.leads:
             rows = fit.sample(int(_ROWS * effort), seed + lead)
-            learnt = dataset(rows, lead)
+            noise = rng.standard_normal(rows.inputs.shape, np.float32) * blur * min(0.3 * lead**0.4, 1)
+            learnt = dataset(replace(rows, inputs=rows.inputs + noise), lead)
             size = {
                 "num_leaves": 31 if len(rows) > 45_000 and lead < 24 else 15,
                 "min_data_in_leaf": int(np.clip(len(rows) // 150, 20, 200)),
