@@ -46,6 +46,12 @@ def succeeds(airflow, dag, run=None):
     assert airflow.finished(dag, run)["state"] == "success", airflow.task_errors()
 
 
+def priorities(process):
+    with suppress(psutil.NoSuchProcess):
+        return [found.nice() for found in processes_of(process)]
+    return []
+
+
 def test_a_dropped_file_becomes_forecasts_and_one_mail(live):
     succeeds(live.airflow, "apcp_hourly")
     assert query(live.service, "SELECT origin, COUNT(*) FROM latest_forecasts GROUP BY origin") == [
@@ -59,6 +65,7 @@ def test_a_dropped_file_becomes_forecasts_and_one_mail(live):
 
 def test_the_other_two_dags_train_a_model_and_make_the_outlook(live):
     runs = {dag: live.airflow.trigger(dag) for dag in ("apcp_nightly", "apcp_daily")}
+    wait_until(lambda: 19 in priorities(live.process), "a task of the lowest CPU priority", every=0.1)
     for dag, run in runs.items():
         succeeds(live.airflow, dag, run)
     assert scalar(live.service, "SELECT COUNT(*) FROM models") == 1
