@@ -9,10 +9,8 @@ from sqlalchemy import Connection
 
 from apcp.area import Area
 from apcp.bulletins.cap import cap_message
-from apcp.bulletins.language import words
-from apcp.bulletins.letterhead import overrides_folder
 from apcp.bulletins.mime import shared_body
-from apcp.jobs.bulletin import compose, warning_text
+from apcp.jobs.bulletin import compose, warning_texts
 from apcp.jobs.service import Service
 from apcp.store import outbox, warnings
 from apcp.store.areas import stations_of
@@ -82,10 +80,7 @@ def queue(
 
 def _add_cap(service: Service, conn: Connection, area: Area, run: Run | None, change: Change) -> None:
     settings = service.settings
-    stories = {
-        _language_tag(service, language): warning_text(service, conn, area, run, language, change)
-        for language in dict.fromkeys([area.language, *LANGUAGES])
-    }
+    stories = warning_texts(service, conn, area, run, change, [area.language, *LANGUAGES])
     message = cap_message(
         change,
         area,
@@ -99,8 +94,3 @@ def _add_cap(service: Service, conn: Connection, area: Area, run: Run | None, ch
         exercise=change.mode == "replay" or settings.simulated,
     )
     warnings.add_cap(conn, change, **asdict(message))
-
-
-def _language_tag(service: Service, language: str) -> str:
-    # An agency's changes to a built-in language are not read, so that a slip in them cannot hold back a warning.
-    return words(language, None if language in LANGUAGES else overrides_folder(service.settings.home))("language.tag")

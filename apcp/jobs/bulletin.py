@@ -3,7 +3,7 @@
 import logging
 import re
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -50,12 +50,16 @@ def compose(
     return _come_what_may(service, area, language, make)
 
 
-def warning_text(
-    service: Service, conn: Connection, area: Area, run: Run | None, language: str, change: Change
-) -> Story:
-    """A warning mail's words alone, for CAP."""
+def warning_texts(
+    service: Service, conn: Connection, area: Area, run: Run | None, change: Change, codes: Sequence[str]
+) -> dict[str, Story]:
+    """A warning mail's words alone, for CAP, by the tag of the language that each came out in."""
     situation = read_situation(service, conn, area, run, change)
-    return _come_what_may(service, area, language, lambda t, _: warning_story(change, situation, t))
+
+    def make(t: Words, _: Letterhead) -> tuple[str, Story]:
+        return t("language.tag"), warning_story(change, situation, t)
+
+    return dict(_come_what_may(service, area, code, make) for code in dict.fromkeys(codes))
 
 
 def story(kind: str, change: Change | None, situation: Situation, t: Words) -> Story:

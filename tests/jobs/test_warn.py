@@ -1,15 +1,18 @@
+import re
+from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from apcp.bulletins.export import write_whole
 from apcp.errors import InputError
 from apcp.jobs.deliver import deliver
 from apcp.jobs.override import set_warning, withdraw_warning
 from apcp.jobs.warn import warn
 from apcp.store import warnings
-from tests.support.bulletins import EPISODE, add_forecast
+from tests.support.bulletins import AREA, EPISODE, add_forecast
 from tests.support.clock import END
 from tests.support.record import query, row_counts
 from tests.support.warnings import CLEAN, LEVEL_4, LEVEL_5, LEVEL_6, Town, subjects
@@ -190,3 +193,15 @@ def test_a_faulty_override_changes_nothing(sqlite_town, wrong, complaint):
     with pytest.raises(InputError, match=complaint):
         set_warning(sqlite_town.service, sqlite_town.area, **right | wrong)
     assert spans(sqlite_town, "live") == []
+
+
+@pytest.mark.parametrize("text", ["[language", '[language]\ntag = "nonsense"', None])
+def test_a_slip_in_the_area_s_own_language_does_not_hold_back_its_warning(sqlite_service, text):
+    if text:
+        write_whole(sqlite_service.settings.home / "templates/languages/pt.toml", text.encode())
+    town = Town(sqlite_service, replace(AREA, language="pt"))
+    town.subscribe("all")
+    town.hours(LEVEL_5)
+    [mail], [cap] = town.files(), (sqlite_service.settings.home / "cap/live").iterdir()
+    assert "Heavily polluted" in mail["Subject"]
+    assert re.findall("<language>(..)", cap.read_text("utf-8")) == ["en", "zh"]
