@@ -1,5 +1,6 @@
 """One connection to the mail server, which tells a fault of one address from a fault of the server."""
 
+import re
 import smtplib
 import ssl
 from contextlib import ExitStack, suppress
@@ -10,6 +11,8 @@ from apcp.settings.mail import MailSettings
 TIMEOUT = 30  # seconds, for each answer
 USUAL_PORTS = {"starttls": 587, "tls": 465, "none": 25}
 MOST_LOST = 3  # connections lost in a row, in mid-mail, before the server is given up
+# A refusal on policy (no login, no relaying, a quota) is about us, and may be mended. Exim says so only in words.
+_ON_POLICY = re.compile(r"530|\d+ (5\.7\.|(?!5\.).*\b(relay|auth))", re.IGNORECASE)
 
 
 class NotSentError(ApcpError):
@@ -49,9 +52,8 @@ class MailServer:
         if code != 250:
             with suppress(OSError):
                 smtp.rset()
-            # A refusal on policy (no login, no relaying, a quota) is about us, and may be mended.
-            on_policy = code == 530 or _answer(code, reply)[4:].startswith("5.7.")
-            raise NotSentError(_answer(code, reply), for_good=code >= 500 and not offered and not on_policy)
+            answer = _answer(code, reply)
+            raise NotSentError(answer, for_good=code >= 500 and not offered and not _ON_POLICY.match(answer))
 
     def close(self) -> None:
         if self._smtp:

@@ -191,7 +191,7 @@ class Board:
     def send_now(self) -> None:
         """So that a forecaster's mail does not wait for the next cycle, which still sends it if this fails."""
         try:
-            deliver(self.service)
+            deliver(self.service, "live")
         except (ApcpError, OSError) as error:
             log.warning("%s", error)
         finally:

@@ -38,9 +38,9 @@ class Delivery:
 
 
 def waiting_mailings(conn: Connection, modes: Sequence[str]) -> list[sa.Row]:
-    """Rows of `mailings`. Replays come first, as they need no server; then warnings, oldest first."""
+    """Rows of `mailings`. Live ones go before replays, and warnings before other mail; then the oldest first."""
     waiting = sa.select(deliveries.c.mailing_id).where(deliveries.c.state == PENDING)
-    order = mailings.c.mode == "live", mailings.c.kind != "warning", mailings.c.id
+    order = mailings.c.mode != "live", mailings.c.kind != "warning", mailings.c.id
     return list(
         conn.execute(mailings.select().where(mailings.c.id.in_(waiting), mailings.c.mode.in_(modes)).order_by(*order))
     )

@@ -40,6 +40,17 @@ def test_each_reader_gets_a_private_thread_in_their_language_from_one_stored_bod
     assert (ended["In-Reply-To"], again["In-Reply-To"]) == (raised["Message-ID"], None)
 
 
+def test_a_replay_s_files_do_not_hold_back_a_live_warning(sqlite_town, smtp):
+    town = sqlite_town
+    town.subscribe("all")
+    town.hour(LEVEL_6, mode="replay")
+    town.hour(LEVEL_5)
+    (town.service.settings.home / "mail").write_text("not a folder")
+    with pytest.raises(OSError):
+        deliver(town.service)
+    assert subjects(smtp.messages, "all") == ["issued 5"]
+
+
 def test_a_refused_address_blocks_nobody_and_is_not_tried_again(town, smtp, clock):
     for name in ("gone", "here"):
         town.subscribe(name)
@@ -57,7 +68,9 @@ def test_a_refused_address_blocks_nobody_and_is_not_tried_again(town, smtp, cloc
         ]
 
 
-@pytest.mark.parametrize("answer", ["451 Try later", "554 5.7.1 Relaying denied"])
+@pytest.mark.parametrize(
+    "answer", ["451 Try later", "554 5.7.1 Relaying denied", "550 relay not permitted", "550 SMTP AUTH is required"]
+)
 def test_a_passing_refusal_is_retried_at_growing_intervals(sqlite_town, smtp, clock, answer):
     town = sqlite_town
     town.subscribe("busy")
