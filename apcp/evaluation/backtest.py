@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from apcp.area import HORIZON, WHOLE_AREA
+from apcp.bulletins.spreadsheet import safe_cell
 from apcp.errors import InputError
 from apcp.features.area_mean import with_area_mean
 from apcp.forecast.engine import forecasts
@@ -98,4 +99,5 @@ def write_cases(cases: pd.DataFrame, path: Path) -> None:
     """The stations' rows: several areas' means would share one name."""
     rows = cases[cases["station"] != WHOLE_AREA]
     origin = rows["origin"].astype("category").cat.rename_categories(lambda time: time.isoformat(timespec="minutes"))
-    rows.assign(origin=origin).round(3).to_csv(path, index=False)
+    station = rows["station"].astype("category").map(safe_cell)
+    rows.assign(station=station, origin=origin).round(3).to_csv(path, index=False)

@@ -10,6 +10,7 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from apcp.area import VARIABLES
+from apcp.bulletins.spreadsheet import safe_cell
 from apcp.jobs.service import Service
 from apcp.sources.versions import usable
 from apcp.store import forecasts, observations, warnings
@@ -74,4 +75,4 @@ def _as_csv(table: pd.DataFrame, *, header: bool) -> bytes:
 def _cell(value: object) -> object:
     if isinstance(value, datetime):
         return f"{value:%Y-%m-%dT%H:%M:%S}+00:00"
-    return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
+    return safe_cell(value)

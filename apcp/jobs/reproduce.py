@@ -1,7 +1,6 @@
 """Run a paper's experiments on a folder of data, and write their tables, figures and page."""
 
 import base64
-from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 
@@ -9,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from apcp.bulletins.rendering import environment
+from apcp.bulletins.spreadsheet import safe_cell
 from apcp.errors import InputError
 from apcp.evaluation.reproduce import backtracking, backtracking_report, decomposition, decomposition_report
 from apcp.evaluation.reproduce.report import Report
 from apcp.history import HOUR, History
+from apcp.jobs.service import Progress
 from apcp.sources.five_cities import read_january_2015
 from apcp.sources.network import read_network
-
-Progress = Callable[[str, float], None]
 
 _SEASON_DAYS = range(28, 367)
 _LEAST_SHARE_MEASURED = 0.5
@@ -64,6 +63,7 @@ def write_report(report: Report, out: Path, name: str) -> Path:
     """Every file's name starts with `name`, so that both papers can share a folder. Gives the page's path."""
     for table in report.tables:
         flat = table.frame.set_axis([": ".join(np.atleast_1d(column)) for column in table.frame], axis=1)
+        flat = flat.map(safe_cell).rename(index=safe_cell, columns=safe_cell)
         # With the byte-order mark, Excel reads R² and station names rightly.
         flat.to_csv(out / f"{name}-{table.name}.csv", float_format="%.6g", encoding="utf-8-sig")
     images = {}

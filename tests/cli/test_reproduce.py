@@ -1,3 +1,4 @@
+import re
 from datetime import UTC, datetime
 
 import numpy as np
@@ -30,7 +31,7 @@ def write_city(folder, city, values, start="2015-01-01"):
 def network(tmp_path):
     city = simulate_city(stations=3, days=30, end=datetime(2016, 3, 1, tzinfo=UTC))
     stations = pd.DataFrame(city.stations).rename(columns={"id": "station"})
-    stations.assign(name=["<b>North</b>", "$East_$", "West"]).to_csv(tmp_path / "stations.csv", index=False)
+    stations.assign(name=["<b>North</b>", "$East_$", "=West"]).to_csv(tmp_path / "stations.csv", index=False)
     city.readings.drop(columns="available_at").to_csv(tmp_path / "observations.csv", index=False)
     return tmp_path
 
@@ -73,6 +74,8 @@ def test_the_backtracking_page_scores_the_last_30_percent(network, monkeypatch):
     page = (network / "out/backtracking.html").read_text(encoding="utf-8")
     assert "&lt;b&gt;North" in page
     assert "<b>North" not in page
+    tables = "".join(path.read_text("utf-8-sig") for path in (network / "out").glob("*.csv"))
+    assert "'=West" in tables and not re.search(r'(^|,)"?=West', tables, re.MULTILINE)
 
 
 @pytest.mark.parametrize(

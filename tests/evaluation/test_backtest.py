@@ -2,6 +2,7 @@ import pandas as pd
 from typer.testing import CliRunner
 
 from apcp.cli.main import app
+from apcp.evaluation.backtest import write_cases
 from tests.support.clock import END
 
 
@@ -30,3 +31,11 @@ def test_a_test_period_after_the_data_is_refused(city, tmp_path):
     result = run(city, tmp_path, "--test-from", "2100-01-01T00:00Z")
     assert result.exit_code == 2
     assert "last reading" in result.output
+
+
+def test_a_station_s_id_is_not_written_as_a_formula(tmp_path):
+    write_cases(pd.DataFrame({"station": ["=1+1", "A", "(area)"], "origin": END, "now": -2.0}), tmp_path / "f.csv")
+    assert (tmp_path / "f.csv").read_text().splitlines()[1:] == [
+        "'=1+1,2026-01-15T06:00+00:00,-2.0",
+        "A,2026-01-15T06:00+00:00,-2.0",
+    ]
