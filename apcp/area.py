@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 POLLUTANTS = ("pm25", "pm10", "no2", "so2", "co", "o3")  # µg/m³
 # °C, hPa, %, degrees that the wind comes from, m/s, mm
@@ -23,6 +24,10 @@ class Area:
     standard: str = "cn-2026"
     language: str = "en"
     hour_ends_at: int = 0  # minute of the UTC hour: 30 in India
+
+    def local(self, moment: datetime) -> datetime:
+        """As the area's clocks show it."""
+        return moment.astimezone(ZoneInfo(self.timezone))
 
     def last_hour(self, moment: datetime) -> datetime:
         """The end of the latest of this area's hours that is over at `moment`, in UTC."""

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from xml.etree import ElementTree
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -48,7 +47,7 @@ def cap_message(
     """`stories` are by language tag. `earlier` has the episode's references so far, each with its expiry."""
 
     def time(moment: datetime) -> str:
-        return moment.astimezone(ZoneInfo(area.timezone)).isoformat(timespec="seconds").replace("+00:00", "-00:00")
+        return area.local(moment).isoformat(timespec="seconds").replace("+00:00", "-00:00")
 
     identifier, expires_at = _identifier(change, change.at), change.expires_at + GRACE
     sender = sender.replace("&", "%26")  # CAP bars it here

@@ -10,6 +10,7 @@ import pandas as pd
 
 from apcp.area import HORIZON, WHOLE_AREA
 from apcp.bulletins.spreadsheet import safe_cell
+from apcp.clock import utc_text
 from apcp.errors import InputError
 from apcp.features.area_mean import with_area_mean
 from apcp.forecast.engine import forecasts
@@ -46,7 +47,7 @@ def backtest(
             f"--test-from must be the end of an hour. In {area.name} those fall at minute {area.hour_ends_at} UTC."
         )
     if test_from > history.hours[-1]:
-        raise InputError(f"--test-from is after {area.name}'s last reading, at {history.hours[-1]:%Y-%m-%d %H:%M} UTC.")
+        raise InputError(f"--test-from is after {area.name}'s last reading, at {utc_text(history.hours[-1])}.")
     try:
         model = train(
             history_of(network, test_from - HOUR),

@@ -3,7 +3,6 @@
 import secrets
 from dataclasses import asdict
 from datetime import datetime, timedelta
-from zoneinfo import ZoneInfo
 
 from sqlalchemy import Connection
 
@@ -58,7 +57,7 @@ def queue(
 ) -> None:
     """For subscribers whose lowest level is `level` or less. A replay's mail is dated `at`."""
     settings, now = service.settings, service.now()
-    date = (now if mode == "live" else at).astimezone(ZoneInfo(area.timezone))
+    date = area.local(now if mode == "live" else at)
 
     def render(language: str) -> bytes:
         mail = compose(service, conn, area, run, kind, language, change)

@@ -7,7 +7,7 @@ from time import monotonic
 
 from apcp.errors import InputError
 from apcp.jobs.feeds import Stored, feeds_in_use, store_history, store_recent
-from apcp.jobs.service import Progress, Service
+from apcp.jobs.service import Progress, Service, no_progress
 from apcp.sources.feeds.feed import Feed, Piece
 from apcp.sources.feeds.fetching import Outcome, fetch_each
 from apcp.sources.feeds.link import Link
@@ -37,7 +37,7 @@ def backfill(
     *,
     days: int | None = None,
     again: bool = False,
-    progress: Progress = lambda doing, share: None,
+    progress: Progress = no_progress,
 ) -> list[Backfill]:
     """From `days` ago, or each feed's usual span, up to now. `again` also reads the days fetched before."""
     feeds = feeds_in_use(service, area_name)

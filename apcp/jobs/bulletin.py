@@ -5,7 +5,7 @@ import re
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 from typing import TypeVar
 
@@ -26,6 +26,7 @@ from apcp.store.forecasts import Run, latest_run, run_at
 from apcp.store.reports import add_report, has_report, latest_report
 from apcp.store.warnings import latest_change
 from apcp.warnings.change import Basis, Change
+from apcp.warnings.episodes import Evidence, with_evidence
 from apcp.warnings.odds import Odds
 
 log = logging.getLogger(__name__)
@@ -101,22 +102,9 @@ def as_it_stands(change: Change, run: Run | None, situation: Situation) -> Chang
     if run is None or run.origin <= change.at or run.standard != change.standard or change.basis is Basis.FORECASTER:
         return change
     assert situation.forecast
-    odds = Odds.model_validate(run.odds)
-    prospect = odds.of(change.level)
-    onset, until = (
-        None if lead is None else run.origin + timedelta(hours=lead) for lead in (prospect.onset, prospect.end)
-    )
-    basis = Basis.OBSERVED if odds.latest_level >= change.level else Basis.FORECAST
-    return replace(
-        change,
-        basis=basis,
-        onset=onset,
-        until=until,
-        chance=prospect.chance,
-        peak=prospect.peak,
-        where=situation.forecast.worst_stations,
-        causes=odds.causes,
-    )
+    evidence = Evidence(run.id, run.origin, Odds.model_validate(run.odds))
+    described = with_evidence(change, evidence)
+    return replace(described, basis=evidence.basis_of(change.level), where=situation.forecast.worst_stations)
 
 
 def _come_what_may(service: Service, area: Area, language: str, make: Callable[[Words, Letterhead], Made]) -> Made:

@@ -9,7 +9,7 @@ from apcp.area import Area, Station
 from apcp.bulletins.language import words
 from apcp.errors import ApcpError, InputError, UnavailableError
 from apcp.jobs.imports import RECORD_LOCK
-from apcp.jobs.service import Progress, Service
+from apcp.jobs.service import Progress, Service, no_progress
 from apcp.sources.feeds import geocoding
 from apcp.sources.feeds.catalogue import FEEDS, STATION_FEEDS
 from apcp.sources.feeds.client import one_line
@@ -70,9 +70,7 @@ class _Known:
         return replace(middle, name=area.name, radius_km=farthest + 1)
 
 
-def discover(
-    service: Service, where: str, options: Options, progress: Progress = lambda doing, share: None
-) -> Discovery:
+def discover(service: Service, where: str, options: Options, progress: Progress = no_progress) -> Discovery:
     """`where` is a city, a point, or an area that exists. Discovering again adds and renames, and removes nothing."""
     _check(service, options)
     known = _load(service)

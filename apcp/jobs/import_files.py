@@ -12,10 +12,11 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from apcp.area import Area, Station
+from apcp.clock import utc_text
 from apcp.errors import InputError
 from apcp.jobs.imports import ImportSummary, store_readings, store_stations, store_weather_forecasts
 from apcp.jobs.init import check_choices
-from apcp.jobs.service import Progress, Service
+from apcp.jobs.service import Progress, Service, no_progress
 from apcp.settings.files import FileSettings
 from apcp.settings.load import explained
 from apcp.sources.files.names import Directory
@@ -56,7 +57,7 @@ def import_files(
     *,
     area_changes: Mapping[str, Any] | None = None,
     dry_run: bool = False,
-    progress: Progress = lambda doing, share: None,
+    progress: Progress = no_progress,
 ) -> list[ImportSummary]:
     """`area_changes` sets the time zone, standard or language of the areas in a stations file."""
     try:
@@ -110,7 +111,7 @@ def parse(
 
 
 def store(
-    service: Service, files: Sequence[Parsed], *, dry_run: bool = False, progress: Progress = lambda doing, share: None
+    service: Service, files: Sequence[Parsed], *, dry_run: bool = False, progress: Progress = no_progress
 ) -> list[ImportSummary]:
     summaries = []
     with service.transaction() as conn:
@@ -165,7 +166,7 @@ def _joined(source: str, parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
 def _refuse_future(source: str, times: pd.Series, now: datetime) -> None:
     if len(times) and times.max() > now + _CLOCK_SLACK:
         raise InputError(
-            f"{source} reaches {times.max():%Y-%m-%d %H:%M} UTC, which is in the future. "
+            f"{source} reaches {utc_text(times.max())}, which is in the future. "
             "Check its dates, --timezone and --date-order."
         )
 

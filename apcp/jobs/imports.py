@@ -3,17 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from pathlib import Path
 
 import pandas as pd
 from sqlalchemy import Connection
 
 from apcp.area import FORECAST_WEATHER, VARIABLES, WHOLE_AREA, Area, Station
 from apcp.errors import InputError
-from apcp.jobs.service import Service
 from apcp.sources import versions
 from apcp.sources.hourly import local_dates, usual_minute
-from apcp.sources.network import read_network_files
 from apcp.sources.quality import impossible, without_impossible
 from apcp.store import observations, weather
 from apcp.store.areas import all_areas, all_stations, get_area, save_area, save_stations
@@ -139,21 +136,6 @@ def store_stations(
             observations.set_local_dates(conn, station, days.reset_index())
     names = tuple(sorted(area.name for area in areas))
     return ImportSummary("stations", source, import_id, names, rows=len(stations), added=added, revised=revised)
-
-
-def import_network(service: Service, folder: Path, weather_forecasts: Path | None = None) -> list[ImportSummary]:
-    """A network folder's stations and history, in areas with the home's time zone, standard and language."""
-    settings, now = service.settings, service.now()
-    areas, stations, readings, outlook = read_network_files(folder, settings.timezone, weather_forecasts)
-    areas = [replace(area, standard=settings.standard, language=settings.language) for area in areas]
-    with service.transaction() as conn:
-        summaries = [
-            store_stations(conn, areas, stations, source=str(folder), now=now),
-            store_readings(conn, readings, source=str(folder), now=now, live=False),
-        ]
-        if outlook is not None:
-            summaries.append(store_weather_forecasts(conn, outlook, source=str(weather_forecasts), now=now))
-    return summaries
 
 
 def add_versions(conn: Connection, rows: pd.DataFrame) -> None:

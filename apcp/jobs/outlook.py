@@ -1,7 +1,6 @@
 """The daily outlook for the next three days."""
 
 from datetime import UTC, datetime, time
-from zoneinfo import ZoneInfo
 
 from sqlalchemy import Connection
 
@@ -16,7 +15,7 @@ from apcp.store.warnings import latest_change
 
 def outlook_due(area: Area, origin: datetime, settings: Settings) -> bool:
     """From the outlook's hour until midnight in the area's own time: after an outage, late is better than never."""
-    return origin.astimezone(ZoneInfo(area.timezone)).hour >= settings.warnings.outlook_hour
+    return area.local(origin).hour >= settings.warnings.outlook_hour
 
 
 def outlook_is_out(conn: Connection, area: Area, origin: datetime, mode: str = "live") -> bool:
@@ -48,6 +47,6 @@ def outlook(service: Service, area: Area, origin: datetime, mode: str = "live") 
 
 
 def _local_day(area: Area, moment: datetime) -> tuple[datetime, datetime]:
-    zone = ZoneInfo(area.timezone)
-    day = moment.astimezone(zone).date()
-    return datetime.combine(day, time.min, zone).astimezone(UTC), datetime.combine(day, time.max, zone).astimezone(UTC)
+    local = area.local(moment)
+    first, last = (datetime.combine(local.date(), edge, local.tzinfo).astimezone(UTC) for edge in (time.min, time.max))
+    return first, last

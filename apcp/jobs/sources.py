@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import islice
 
+from apcp.clock import utc_text
 from apcp.errors import InputError
 from apcp.jobs.feeds import feeds_in_use
 from apcp.jobs.imports import RECORD_LOCK
@@ -47,9 +48,7 @@ def check_feeds(service: Service) -> list[Check]:
             newest = max(newest_hours(tidy_rows(outcomes, now - timedelta(days=30), now)).values(), default=None)
             fault = _fault(outcomes, newest) or (staleness(links, newest, now) if part == "live" else None)
             checks.append(
-                Check(
-                    feed.name, part, feed.name in ours, not fault, fault or f"readings to {newest:%Y-%m-%d %H:%M} UTC"
-                )
+                Check(feed.name, part, feed.name in ours, not fault, fault or f"readings to {utc_text(newest)}")
             )
     return sorted(checks, key=lambda check: check.feed)
 

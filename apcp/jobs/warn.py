@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import Connection
 
 from apcp.area import Area
+from apcp.clock import utc_text
 from apcp.errors import InputError
 from apcp.jobs.announce import announce, queue, take_turn
 from apcp.jobs.service import Service
@@ -29,7 +30,7 @@ def warn(service: Service, area: Area, origin: datetime, mode: str = "live") -> 
         take_turn(conn, area, mode)
         run = latest_run(conn, area.name, mode, as_of)
         if run is None or run.origin < origin:
-            raise InputError(f"{area.name} has no forecast from {origin:%Y-%m-%d %H:%M} UTC to warn from.")
+            raise InputError(f"{area.name} has no forecast from {utc_text(origin)} to warn from.")
         if run.origin > origin:
             return None
         last = warnings.latest_change(conn, area.name, mode, as_of)

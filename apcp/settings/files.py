@@ -2,11 +2,11 @@ import codecs
 import re
 from pathlib import Path
 from typing import Literal
-from zoneinfo import ZoneInfo
 
 from pydantic import Field, field_validator
 
 from apcp.area import FORECAST_WEATHER, POLLUTANTS
+from apcp.clock import find_zone
 from apcp.settings.section import Section
 
 MEANINGS = (
@@ -47,11 +47,8 @@ class FileSettings(Section):
     @field_validator("timezone")
     @classmethod
     def _known_zone(cls, name: str) -> str:
-        try:
-            if name and not re.fullmatch(r"(?i:utc|gmt)? ?([-+]\d\d?(:?[0-5]\d)?)?", name):
-                ZoneInfo(name)
-        except (KeyError, ValueError, OSError):
-            raise ValueError(f'"{name}" is not a time zone. Use a name such as Asia/Shanghai, or +08:00') from None
+        if not (re.fullmatch(r"(?i:utc|gmt)? ?([-+]\d\d?(:?[0-5]\d)?)?", name) or find_zone(name)):
+            raise ValueError(f'"{name}" is not a time zone. Use a name such as Asia/Shanghai, or +08:00')
         return name
 
     @field_validator("code_page")

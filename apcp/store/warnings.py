@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass, fields
 from datetime import datetime
 from itertools import groupby, pairwise
 from typing import TYPE_CHECKING, Any
-from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
@@ -74,7 +73,7 @@ class Rise:
 def add_change(conn: Connection, area: Area, change: Change, level_name: str | None, advice: str | None) -> None:
     """The name and advice are kept as they stood, for the views."""
     row = asdict(change) | {
-        "local_date": change.at.astimezone(ZoneInfo(area.timezone)).date(),
+        "local_date": area.local(change.at).date(),
         "level_name": level_name,
         "advice": advice,
         "where": "\n".join(change.where),

@@ -1,7 +1,7 @@
 """One step in an episode's thread. The latest is also the whole state of the area's warning."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from enum import StrEnum
 
 NO_WARNING = 0
@@ -52,7 +52,3 @@ class Change:
     @property
     def stands(self) -> bool:
         return self.level != NO_WARNING
-
-    @property
-    def duration_hours(self) -> int | None:
-        return round((self.until - self.onset) / timedelta(hours=1)) if self.onset and self.until else None

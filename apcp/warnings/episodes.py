@@ -49,6 +49,9 @@ class Evidence:
     origin: datetime
     odds: Odds
 
+    def basis_of(self, level: int) -> Basis:
+        return Basis.OBSERVED if NO_WARNING < level <= self.odds.latest_level else Basis.FORECAST
+
 
 @dataclass(frozen=True)
 class Thread:
@@ -81,7 +84,7 @@ class Thread:
         level = self._by_rules(self.level, evidence)
         if level == self.level and not (last and last.stands and evidence.origin >= last.expires_at):
             return None
-        basis = Basis.OBSERVED if NO_WARNING < level <= odds.latest_level else Basis.FORECAST
+        basis = evidence.basis_of(level)
         return self._move(level, evidence.origin, basis, level, evidence.origin + RENEW_AFTER, evidence)
 
     def override(
@@ -131,7 +134,7 @@ class Thread:
             model_level=model_level,
             expires_at=expires_at,
         )
-        return _with_evidence(change, evidence) if evidence else change
+        return with_evidence(change, evidence) if evidence else change
 
 
 def _kind(before: int, after: int, basis: Basis) -> Kind:
@@ -144,7 +147,8 @@ def _kind(before: int, after: int, basis: Basis) -> Kind:
     return Kind.RAISED if after > before else Kind.LOWERED
 
 
-def _with_evidence(change: Change, evidence: Evidence) -> Change:
+def with_evidence(change: Change, evidence: Evidence) -> Change:
+    """The change, with what the run says of its level."""
     change = replace(change, run_id=evidence.run_id, measured_level=evidence.odds.latest_level)
     if not change.stands:
         return change

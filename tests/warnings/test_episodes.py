@@ -74,7 +74,8 @@ def test_a_warning_says_from_when_for_how_long_and_how_likely():
     course = Course()
     course.levels(odds(0.9, 0.6))
     [change] = course.changes
-    assert (change.onset, change.duration_hours, change.chance, change.basis) == (END + 6 * HOUR, 15, 0.6, "forecast")
+    assert (change.onset, change.until) == (END + 6 * HOUR, END + 21 * HOUR)
+    assert (change.chance, change.basis) == (0.6, "forecast")
 
 
 def test_odds_that_waver_around_the_threshold_give_one_warning():

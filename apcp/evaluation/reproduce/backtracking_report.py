@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from apcp.clock import utc_text
 from apcp.evaluation.reproduce import backtracking_figures
 from apcp.evaluation.reproduce.backtracking import LIVE, METHODS, Plan, Results, Season
 from apcp.evaluation.reproduce.report import PAPER, Claim, Report, Table, beside, in_most, published
@@ -79,7 +80,7 @@ def report(season: Season, results: Results, plan: Plan) -> Report:
 
 
 def _method(season: Season) -> list[str]:
-    first, split, last = (f"{season.hours[at]:%Y-%m-%d %H:%M} UTC" for at in (0, season.test_from, -1))
+    first, split, last = (utc_text(season.hours[at]) for at in (0, season.test_from, -1))
     return [
         f"The paper's Shenyang data is not public. This is {season.stations[0].area}: {len(season.stations)} stations "
         f"from {first} to {last}. The last 30%, from {split}, is held out. Correlations, clusters, scaling and "

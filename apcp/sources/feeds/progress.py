@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 
+from apcp.clock import utc_text
 from apcp.sources.feeds.feed import Feed, Piece
 from apcp.sources.feeds.fetching import Outcome
 from apcp.sources.feeds.link import Link
@@ -73,7 +74,7 @@ def staleness(links: Sequence[Link], newest: datetime | None, now: datetime) -> 
     if newest is None:
         return "It answers, but has given no readings. Check its address and this machine's clock."
     if now - newest > STALE_AFTER + timedelta(minutes=min(link.delay_minutes for link in links)):
-        return f"It answers, but has given no readings since {newest:%Y-%m-%d %H:%M} UTC."
+        return f"It answers, but has given no readings since {utc_text(newest)}."
     return None
 
 

@@ -7,8 +7,8 @@ from datetime import UTC, date, timedelta, timezone, tzinfo
 from functools import lru_cache
 from math import nan
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
+from apcp.clock import find_zone
 from apcp.errors import InputError
 
 _OFFSET = r"(?P<zone>z|utc|gmt)? ?(?:(?P<sign>[-+])(?P<hours>\d\d?)(?::?(?P<minutes>[0-5]\d))?)?"
@@ -76,12 +76,11 @@ def parse_zone(name: str) -> tzinfo:
     """A zone's name, or a fixed offset such as +08:00 or UTC+8."""
     if (match := re.fullmatch(_OFFSET, name.lower())) and abs(offset := _offset(match)) <= 14 * 60:
         return timezone(timedelta(minutes=offset)) if offset else UTC
-    try:
-        return ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        raise InputError(
-            f'"{name}" is not a time zone. Give a name such as Asia/Shanghai, or a fixed offset such as +08:00.'
-        ) from None
+    if zone := find_zone(name):
+        return zone
+    raise InputError(
+        f'"{name}" is not a time zone. Give a name such as Asia/Shanghai, or a fixed offset such as +08:00.'
+    )
 
 
 def _offset(match: re.Match[str]) -> float:
