@@ -53,6 +53,15 @@ def test_a_station_without_weather_of_its_own_has_the_areas():
     assert history.record("temperature").tolist() == [[5, 7]]
 
 
+def test_a_silent_station_borrows_no_pm25():
+    history = history_of([("a", 0, 0, 5), (WHOLE_AREA, 0, 0, 7)], until=0)
+    np.testing.assert_array_equal(history.record("pm25"), [[5, np.nan]])
+
+
+def test_readings_that_have_not_arrived_do_not_lengthen_the_record():
+    assert history_of([("a", 0, 500, 5), ("a", 3, 0, 7)], until=4).hours.tolist() == [at(3), at(4)]
+
+
 def test_weather_forecasts_are_the_newest_issued_by_the_cutoff_and_go_stale():
     runs = [(at(0), at(60), 1), (at(2, 40), at(60), 2), (at(3, 41), at(60), 3)]
     forecasts = pd.DataFrame(runs, columns=["issued_at", "time", "temperature"])
@@ -72,3 +81,7 @@ def test_a_north_wind_blows_south_and_calm_air_goes_nowhere():
 def test_hours_in_india_end_at_half_past(minute, expected):
     last = Area("Delhi", "Asia/Kolkata", hour_ends_at=30).last_hour(datetime(2026, 1, 1, 10, minute, tzinfo=UTC))
     assert (last.hour, last.minute) == expected
+
+
+def test_a_time_in_another_zone_names_the_same_hour():
+    assert AREA.last_hour(datetime.fromisoformat("2026-01-01T06:40+05:30")).isoformat() == "2026-01-01T01:00:00+00:00"

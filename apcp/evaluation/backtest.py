@@ -12,7 +12,7 @@ from apcp.area import HORIZON, WHOLE_AREA
 from apcp.bulletins.spreadsheet import safe_cell
 from apcp.clock import utc_text
 from apcp.errors import InputError
-from apcp.features.area_mean import with_area_mean
+from apcp.features.area_mean import outcomes_of
 from apcp.forecast.engine import forecasts
 from apcp.forecast.leads import ALL_LEADS
 from apcp.forecast.result import Q10, Q50, Q90, RISE_LEADS, Forecast
@@ -69,9 +69,7 @@ def backtest(
 
 def beside_outcomes(made: Iterable[Forecast], history: History) -> pd.DataFrame:
     """With `now`, the value at the origin, and `observed`, that at the lead. The nu-SVC's calls are at its leads."""
-    outcomes = np.pad(
-        with_area_mean(history.record("pm25"), history.stations), ((0, HORIZON), (0, 0)), constant_values=np.nan
-    )
+    outcomes = outcomes_of(history)
     ids = pd.Index([*(station.id for station in history.stations), WHOLE_AREA])
     tables = []
     for forecast in made:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from apcp.area import Station
-from apcp.history import Floats
+from apcp.area import HORIZON, Station
+from apcp.history import Floats, History
 
 MEMORY_HOURS = 168
 LEAST_SHARE = 0.5
@@ -38,6 +38,13 @@ def area_mean(pm25: Floats, stations: Sequence[Station]) -> Floats:
 def with_area_mean(pm25: Floats, stations: Sequence[Station]) -> Floats:
     """The stations' columns, then the area's mean."""
     return np.concatenate([pm25, area_mean(pm25, stations)[..., None]], axis=-1)
+
+
+def outcomes_of(history: History) -> Floats:
+    """Hours × series as last known, and a horizon of NaN after them, so that any lead can be looked up."""
+    return np.pad(
+        with_area_mean(history.record("pm25"), history.stations), ((0, HORIZON), (0, 0)), constant_values=np.nan
+    )
 
 
 def _week_sum(values: np.ndarray) -> np.ndarray:

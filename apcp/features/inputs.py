@@ -42,7 +42,9 @@ def _trend(present: Present) -> Named:
     yield "above_day_low", level[:, -1] - np.fmin.reduce(level[:, -24:], axis=1)
     yield "gap", gap[:, -1]
     yield from ((f"gap_{hours}", mean_over(gap, hours)) for hours in (3, 12, 72))
-    yield "age", np.log1p(present.age[:, -1], dtype=np.float32)
+    newest = present.age[:, -1].min(axis=1, keepdims=True)  # of any station: a silent one follows the others
+    yield "age", np.log1p(newest, dtype=np.float32)
+    yield "silence", np.log1p(present.age[:, -1] - newest, dtype=np.float32)
 
 
 def _usual(present: Present) -> Named:

@@ -17,7 +17,9 @@ def fallback_forecast(cases: Cases) -> Prediction:
     kept = np.exp(-hours / MEMORY_HOURS)
     median = log_level(cases.base)[:, None] + (1 - kept) * first_known(cases.input("usual_level.usual"), 0)[:, None]
     usual_spread = first_known(cases.input("usual_level.spread"), _SPREAD).clip(_LEAST_SPREAD)
-    deviation = usual_spread[:, None] * np.sqrt(1 - kept**2)
+    # A silent station's `base` is an estimate from the others, and so less sure.
+    sure = np.where(cases.input("recent_trend.silence") > 0, np.float32(0.9), 1)[:, None]
+    deviation = usual_spread[:, None] * np.sqrt(1 - (sure * kept) ** 2)
     logistic = LOG_ODDS * np.float32(np.sqrt(3) / np.pi)  # quantiles with a standard deviation of 1
     quantiles = from_level(median[..., None] + deviation[..., None] * logistic)
     return Prediction(from_level(median + deviation**2 / 2), quantiles, chance_above(quantiles, cases.base[:, None]))

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from apcp.area import HORIZON
-from apcp.features.area_mean import with_area_mean
+from apcp.features.area_mean import outcomes_of
 from apcp.features.gaps import mean_of_known
 from apcp.features.table import EPOCH, hour_numbers
 from apcp.forecast.calibration import HOURLY
@@ -26,9 +25,7 @@ def judge(challenger: Model, champion: Model, history: History) -> Verdict:
     hours = hour_numbers(history.hours)
     start = max(challenger.split.judge_from, champion.split.judge_from)
     origins = np.flatnonzero((hours >= start) & (hours % 3 == 0))
-    outcomes = np.pad(
-        with_area_mean(history.record("pm25"), history.stations), ((0, HORIZON), (0, 0)), constant_values=np.nan
-    )
+    outcomes = outcomes_of(history)
     new, old = (_errors(model, history, origins, outcomes) for model in (challenger, champion))
     since = f"{EPOCH + start * HOUR:%Y-%m-%d %H:%M} UTC"
     if not np.isfinite(new + old).any():

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from apcp.errors import ApcpError
 from apcp.features.cases import Cases
 from apcp.forecast import archive
 from apcp.forecast.blend import Opinions, Weights
@@ -53,6 +54,8 @@ class Model:
 
     def predict(self, cases: Cases) -> tuple[Prediction, NDArray[np.bool_]]:
         """The blend before calibration, and rows × members of who was left out."""
+        if cases.names != self.inputs:
+            raise ApcpError("The model was trained on other features, by another release. Run `apcp train`.")
         opinions = Opinions.gather(self.members, cases)
         return opinions.blend(self.weights, cases), np.isnan(opinions.means[:, 0])
 

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from apcp.area import WEATHER, WHOLE_AREA, Station
+from apcp.errors import ApcpError
 from apcp.forecast.engine import forecasts, recalibrate
 from apcp.forecast.member import Prediction
 from apcp.forecast.result import Q10, Q50, Q90, Note
@@ -86,6 +87,21 @@ def test_a_station_added_and_one_closed_yesterday(city, small_model):
     assert_sensible(made, measured(city))
     assert dict(zip(made.series, made.fallback, strict=True)).items() >= {closed: True, "new": False}.items()
     assert made.mean[-2, 0] == pytest.approx(made.recent[-2, -1], rel=0.3)
+
+
+@pytest.mark.parametrize("silent_hours", [12, 48])
+@pytest.mark.parametrize("trained", [False, True])
+def test_pollution_at_the_one_station_still_reporting_is_not_forecast_away(city, small_model, silent_hours, trained):
+    readings = city.readings
+    silent = (readings.time > NOW - silent_hours * HOUR) & (readings.station != city.stations[0].id)
+    made = forecast(small_model if trained else None, history(city, readings=readings[~silent]))
+    assert made.mean[:, 0].min() > 0.7 * measured(city)
+    assert Note.LATE_DATA in made.notes
+
+
+def test_a_model_of_other_features_is_refused(city, small_model):
+    with pytest.raises(ApcpError, match="other features"):
+        forecast(replace(small_model, inputs=small_model.inputs[::-1]), history(city))
 
 
 def test_data_two_hours_late_is_marked(city, small_model):

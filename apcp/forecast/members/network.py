@@ -1,61 +1,26 @@
-"""A network pooled over stations, which gives the mean, the quantiles and the chance of a rise at every lead.
+"""Two quantile networks, one for the first day and one for the days after, which hand over gradually.
 
-Stations move together, so years of hours hold only some hundreds of independent episodes, and a network soon learns
-them by heart. Hence the short training, the strong weight decay, and the three kinds of noise in `_disturb`.
+The first hours need sharp inputs. Further ahead the same sharpness would be spent on remembering episodes.
 """
 
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
-import torch
-from torch import Tensor, nn
-from torch.nn import functional
 
 from apcp.area import HORIZON
-from apcp.features.cases import Cases, from_level, log_level
-from apcp.features.gaps import mean_of_known
-from apcp.forecast.leads import ALL_LEADS, KNOTS, spread
+from apcp.features.cases import Cases, from_level
+from apcp.forecast.leads import ALL_LEADS, spread
 from apcp.forecast.member import Prediction, State
-from apcp.forecast.result import LEVELS, Q50
-from apcp.forecast.scaling import fit_scaling, scaled, slowness
-from apcp.history import Floats, Indices
+from apcp.forecast.quantile_network import QuantileNetwork, Recipe
+from apcp.forecast.result import LEVELS
+from apcp.history import Floats
 
-_WIDTH, _LEAD_WIDTH = 128, 32
-_OUTPUTS = len(LEVELS) + 2  # then the mean and the chance of a rise
-_BATCH, _LEADS_A_STEP = 512, 8
-_LEARNING_RATE, _WEIGHT_DECAY = 3e-3, 1.0
-_SLOW_NOISE, _GROUP_DROPOUT, _INPUT_DROPOUT, _HIDDEN_DROPOUT = 0.6, 0.3, 0.1, 0.2
-_ALWAYS_THERE = ("recent_trend", "usual_level")
-# Sums positive steps outward from the median, so that quantiles cannot cross.
-_step, _level = np.indices((len(LEVELS), len(LEVELS)))
-_OUTWARD = torch.tensor(1.0 * ((_step > Q50) & (_step <= _level)) - ((_step < Q50) & (_step >= _level))).float()
-
-
-class _Layers(nn.Module):
-    """Outputs are changes of `log_level`, in units of the usual change at each lead."""
-
-    def __init__(self, inputs: int, ahead: int) -> None:
-        super().__init__()
-        self.gated, self.hidden = nn.Linear(inputs, 2 * _WIDTH), nn.Linear(_WIDTH, _WIDTH)
-        self.direct, self.linear = nn.Linear(_WIDTH, len(KNOTS) * _OUTPUTS), nn.Linear(inputs, len(KNOTS), bias=False)
-        self.context, self.ahead = nn.Linear(_WIDTH, _LEAD_WIDTH), nn.Linear(ahead, _LEAD_WIDTH)
-        self.lead = nn.Parameter(torch.zeros(len(KNOTS), _LEAD_WIDTH))
-        self.lead_hidden, self.by_lead = nn.Linear(_LEAD_WIDTH, _LEAD_WIDTH), nn.Linear(_LEAD_WIDTH, _OUTPUTS)
-        for start_at_persistence in (self.direct.weight, self.direct.bias, self.linear.weight, self.by_lead.weight):
-            nn.init.zeros_(start_at_persistence)
-
-    def forward(self, inputs: Tensor, ahead: Tensor, leads: Indices) -> tuple[Tensor, Tensor, Tensor]:
-        knots = torch.from_numpy(spread(KNOTS)[:, leads - 1])
-        value, gate = self.gated(inputs).chunk(2, dim=1)
-        hidden = value * functional.silu(gate)
-        hidden = functional.silu(self.hidden(_dropout(hidden, _HIDDEN_DROPOUT) if self.training else hidden))
-        at_lead = functional.silu(self.context(hidden)[:, None] + self.ahead(ahead) + knots.T @ self.lead)
-        outputs = torch.einsum("rko,kl->rlo", self.direct(hidden).view(len(inputs), len(KNOTS), _OUTPUTS), knots)
-        outputs = outputs + self.by_lead(functional.silu(self.lead_hidden(at_lead)))
-        median = outputs[..., Q50] + self.linear(inputs) @ knots
-        quantiles = median[..., None] + 0.5 * functional.softplus(outputs[..., : len(LEVELS)]) @ _OUTWARD
-        return quantiles, median + 0.3 * outputs[..., -2], 2 * median + outputs[..., -1]
+_RECIPES = (
+    Recipe(range(1, 36), gated=True, blur=0.4, steps=1),
+    Recipe(range(4, HORIZON + 1), gated=False, blur=1.1, steps=0.7),
+)
+_FAR_SHARE = np.array([0, 0.3, 0.5, 0.7, 1], np.float32) @ spread((3, 6, 12, 24, 36))
 
 
 @dataclass(frozen=True)
@@ -63,104 +28,29 @@ class Network:
     name: ClassVar[str] = "network"
     leads: ClassVar[tuple[int, ...]] = ALL_LEADS
 
-    layers: _Layers
-    scaling: Floats
-    ahead_scaling: Floats
-    usual_change: Floats  # HORIZON
+    parts: tuple[QuantileNetwork, ...]
 
     @classmethod
     def fit(cls, fit: Cases, tune: Cases, *, previous: Self | None, effort: float, seed: int) -> Self:
-        sample = fit.sample(20_000, seed)
-        changes = log_level(sample.later) - log_level(sample.base)[:, None]
-        usual_change = np.nan_to_num(np.sqrt(mean_of_known(changes**2, 0)), nan=1).clip(0.02)
-        ahead_scaling = fit_scaling(_ahead(sample.sample(3000), np.array(KNOTS)))
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(seed)
-            layers = _Layers(len(fit.names), ahead_scaling.shape[1])
-            network = cls(layers, fit_scaling(sample.inputs), ahead_scaling, usual_change)
-            # More stations bring less that is new than more hours do.
-            evidence = np.sqrt(len(fit) * len(np.unique(fit.hour)))
-            network._learn(
-                fit, max(int(np.clip(evidence / 55, 120, 1500) * effort**0.7), 20), np.random.default_rng(seed)
-            )
-        layers.eval()
-        return network
+        return cls(tuple(QuantileNetwork.fit(fit, recipe, effort=effort, seed=seed) for recipe in _RECIPES))
 
-    def _learn(self, cases: Cases, steps: int, rng: np.random.Generator) -> None:
-        optimiser = torch.optim.AdamW(self.layers.parameters(), weight_decay=_WEIGHT_DECAY, fused=True)
-        schedule = torch.optim.lr_scheduler.OneCycleLR(
-            optimiser, _LEARNING_RATE, steps, pct_start=0.1, cycle_momentum=False
-        )
-        slow = torch.from_numpy(slowness(cases, self.scaling))
-        groups, group = np.unique([name.partition(".")[0] for name in cases.names], return_inverse=True)
-        droppable = torch.from_numpy(~np.isin(groups, _ALWAYS_THERE))
-        share_of_steps = np.cumsum(1 / np.array(ALL_LEADS))
-        for _ in range(steps):
-            batch = cases.take(rng.integers(len(cases), size=_BATCH))
-            draws = (np.arange(_LEADS_A_STEP) + rng.random()) / _LEADS_A_STEP
-            leads = np.searchsorted(share_of_steps, draws * share_of_steps[-1]) + 1
-            inputs, ahead = self._tensors(batch, leads)
-            outputs = self.layers(_disturb(inputs, slow, droppable, group), ahead, leads)
-            optimiser.zero_grad()
-            _loss(*outputs, batch, leads, torch.from_numpy(self.usual_change[leads - 1])).backward()
-            nn.utils.clip_grad_norm_(self.layers.parameters(), 1.0)
-            optimiser.step()
-            schedule.step()
-
-    def _tensors(self, cases: Cases, leads: Indices) -> tuple[Tensor, Tensor]:
-        inputs, ahead = scaled(cases.inputs, self.scaling), scaled(_ahead(cases, leads), self.ahead_scaling)
-        return torch.from_numpy(inputs), torch.from_numpy(ahead)
-
-    @torch.inference_mode()
-    def _outputs(self, cases: Cases, hours: int) -> tuple[Floats, Floats, Floats]:
-        leads = np.arange(1, hours + 1)
-        quantiles, mean, rise = self.layers(*self._tensors(cases, leads), leads)
-        level, unit = log_level(cases.base)[:, None], self.usual_change[:hours]
-        return level + unit * mean.numpy(), level[..., None] + unit[:, None] * quantiles.numpy(), rise.sigmoid().numpy()
+    def _outputs(self, cases: Cases, hours: int) -> Floats:
+        outputs = np.zeros((len(cases), hours, len(LEVELS) + 2), np.float32)
+        for part, recipe, share in zip(self.parts, _RECIPES, (1 - _FAR_SHARE, _FAR_SHARE), strict=True):
+            at = slice(recipe.leads.start - 1, min(recipe.leads[-1], hours))
+            outputs[:, at] += share[at, None] * part.outputs(cases, np.array(ALL_LEADS[at]))
+        return outputs
 
     def predict(self, cases: Cases) -> Prediction:
-        mean, quantiles, p_rise = self._outputs(cases, HORIZON)
-        return Prediction(from_level(mean), from_level(quantiles), p_rise)
+        outputs = self._outputs(cases, HORIZON)
+        return Prediction(from_level(outputs[..., -2]), from_level(outputs[..., :-2]), outputs[..., -1].clip(0, 1))
 
     def mean_over(self, cases: Cases, hours: int) -> Floats:
-        return from_level(self._outputs(cases, hours)[0]).mean(axis=1)
+        return from_level(self._outputs(cases, hours)[..., -2]).mean(axis=1)
 
     def state(self) -> State:
-        return vars(self) | {"layers": {name: tensor.numpy() for name, tensor in self.layers.state_dict().items()}}
+        return {"parts": [part.state() for part in self.parts]}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        layers = _Layers(state["scaling"].shape[1], state["ahead_scaling"].shape[1]).eval()
-        layers.load_state_dict({name: torch.tensor(array) for name, array in state["layers"].items()})
-        return cls(**state | {"layers": layers})
-
-
-def _ahead(cases: Cases, leads: Indices) -> Floats:
-    """With the share that is missing, so that no weather forecast is not taken for average weather."""
-    ahead = cases.ahead.at(leads)
-    return np.concatenate([ahead, np.isnan(ahead).mean(axis=-1, keepdims=True, dtype=np.float32)], axis=-1)
-
-
-def _dropout(values: Tensor, share: float) -> Tensor:
-    return values * ((torch.rand_like(values) > share) / (1 - share))  # several times as quick as torch's on a CPU
-
-
-def _disturb(inputs: Tensor, slow: Tensor, droppable: Tensor, group: Indices) -> Tensor:
-    """Blur slow inputs, and hide single inputs and whole groups, which also prepares for a feed that fails."""
-    blurred = inputs + _SLOW_NOISE * slow * torch.randn_like(inputs)
-    hidden = (torch.rand(len(inputs), len(droppable)) < _GROUP_DROPOUT) & droppable
-    return _dropout(blurred * ~hidden[:, group], _INPUT_DROPOUT)
-
-
-def _loss(quantiles: Tensor, mean: Tensor, rise: Tensor, cases: Cases, leads: Indices, unit: Tensor) -> Tensor:
-    """Pinball for the quantiles, gamma deviance for the mean and log loss for the rise. Dirty air counts for more."""
-    level = torch.from_numpy(log_level(cases.base))[:, None]
-    change = torch.from_numpy(log_level(cases.later[:, leads - 1])) - level
-    known, change = change.isfinite(), change.nan_to_num()
-    weight = known * (0.5 * (level + (unit * mean.detach()).clamp(max=3))).exp()
-    miss = (change / unit)[..., None] - quantiles
-    pinball = (miss * (torch.from_numpy(LEVELS) - (miss < 0).float())).mean(dim=-1)
-    # The deviance's slope, capped so that one wild reading cannot take over a step.
-    slope = (1 - (change - unit * mean.detach()).clamp(-6, 3).exp()) / unit
-    log_loss = functional.binary_cross_entropy_with_logits(rise, (change >= -1e-5).float(), reduction="none")
-    return (weight * (3 * pinball + 0.5 * slope * mean)).sum() / (weight.sum() + 1e-6) + 0.3 * (known * log_loss).mean()
+        return cls(tuple(map(QuantileNetwork.from_state, state["parts"], _RECIPES)))
