@@ -1,4 +1,5 @@
 from datetime import UTC, datetime, timedelta, timezone
+from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 import pandas as pd
@@ -48,6 +49,16 @@ def test_hour_24_ends_its_own_day_and_shows_the_label(read):
     for last in ("24", "24:00", "24:00:00"):
         text = numbered("2026-02-28,1", f"2026-02-28,{last}", "2026-03-01,1", header="station,date,hour,pm25")
         assert by_time(read(text, timezone="UTC")) == {"02-28 01:00": 1, "03-01 00:00": 2, "03-01 01:00": 3}
+
+
+def test_hour_24_overrules_the_option(read):
+    text = numbered("2026-02-28,24", header="station,date,hour,pm25")
+    assert by_time(read(text, timezone="UTC", hour_label="start")) == {"03-01 00:00": 1}
+
+
+def test_12_am_is_midnight_and_12_pm_is_noon(read):
+    text = numbered("3/14/2026 12:00 AM", "3/14/2026 12:00 PM", "3/14/2026 1:00 PM")
+    assert by_time(read(text, timezone="UTC")) == {"03-14 00:00": 1, "03-14 12:00": 2, "03-14 13:00": 3}
 
 
 def test_midnight_written_under_the_day_that_it_ends(read):
@@ -128,6 +139,12 @@ def test_an_hour_that_could_be_either_is_left_out_of_a_file_on_summer_time(read)
     assert any("line 5" in note for note in notes)
 
 
+def test_the_state_department_s_first_03_00_of_two_is_02_00(read):
+    times = (f"3/13/2016 {hour}:00,Valid" for hour in (1, 3, 3, 4))
+    readings = read(numbered(*times, header="Site,Date (LST),QC Name,Value"), timezone="UTC", hour_label="end")
+    assert by_time(readings) == {"03-13 01:00": 1, "03-13 02:00": 2, "03-13 03:00": 3, "03-13 04:00": 4}
+
+
 def test_a_zone_in_the_title_overrules_the_option(read):
     for title, utc in (("Time (UTC)", "08:00"), ("Time (UTC+8)", "00:00"), ("Time (LST)", "13:00")):
         text = numbered("2026-07-01 08:00", header=f"station,{title},pm25")
@@ -143,6 +160,15 @@ def test_begin_and_end_need_no_label_and_a_part_hour_is_dropped(read):
     rows = "2026-03-14 22:00,2026-03-14 23:00", "2026-03-14 23:00,2026-03-14 00:00", "2026-03-15 00:00,2026-03-15 00:30"
     text = numbered(*rows, header="station,From Date,To Date,pm25")
     assert by_time(read(text, timezone="UTC")) == {"03-14 23:00": 1, "03-15 00:00": 2}
+
+
+@pytest.mark.parametrize(("summer", "winter"), [("", ""), ("+02:00", "+01:00")])
+def test_begin_and_end_cover_an_hour_when_the_clocks_go_back(read, summer, winter):
+    edges = [
+        f"2026-10-25T{hour:02}:00{offset}" for hour, offset in [(1, summer), (2, summer), (2, winter), (3, winter)]
+    ]
+    text = numbered(*map(",".join, pairwise(edges)), header="station,begin,end,pm25")
+    assert by_time(read(text, timezone="Europe/Paris")) == {"10-25 00:00": 1, "10-25 01:00": 2, "10-25 02:00": 3}
 
 
 @pytest.mark.parametrize(
