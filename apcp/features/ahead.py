@@ -32,7 +32,7 @@ class Ahead:
     @property
     def has_weather(self) -> NDArray[np.bool_]:
         """Whether a weather forecast covers each row's next day."""
-        return np.isfinite(self.shared[self.origin, 23, CLOCK - 1 :]).any(axis=-1)
+        return np.isfinite(self.shared[self.origin, 23, CLOCK - 1 :]).sum(axis=-1) > 0
 
 
 def clock(times: pd.DatetimeIndex, timezone: str) -> list[np.ndarray]:

@@ -50,7 +50,7 @@ class Opinions:
             try:
                 said, at = _averaged(copies, cases), np.array(copies[0].leads) - 1
                 level = np.where(said.mean > -OFFSET, log_level(said.mean), np.nan)
-                sane = (np.abs(level - log_level(plain.mean[:, at])) < NONSENSE).all(axis=1)
+                sane: np.ndarray = np.all(np.abs(level - log_level(plain.mean[:, at])) < NONSENSE, axis=1)
                 if said.quantiles is not None and not shaped:
                     sane &= np.isfinite(said.quantiles).all(axis=(1, 2))
                     shaped, shape_mean = True, np.where(sane[:, None], said.mean, shape_mean)

@@ -69,7 +69,8 @@ def _batch(model: "Model | None", present: Present) -> Iterator[Draft]:
         np.full((len(cases), len(RISE_LEADS)), np.nan, np.float32),
         np.zeros((len(cases), len(RISE_LEADS)), bool),
     )
-    failed = np.zeros((len(cases), len(model.members) if model else 0), bool)
+    members = list(model.members) if model else []
+    failed = np.zeros((len(cases), len(members)), bool)
     reasons: list[tuple[Driver, ...]] = [()] * len(areas)
     if model and not fallback.all():
         usable = cases.take(~fallback)
@@ -86,11 +87,7 @@ def _batch(model: "Model | None", present: Present) -> Iterator[Draft]:
     kind, has_weather = kinds(cases), cases.ahead.has_weather
     for first, last, why in zip((0, *(areas[:-1] + 1)), areas, reasons, strict=True):
         rows = slice(first, last + 1)
-        left_out = (
-            tuple(name for name, out in zip(model.members, failed[rows].any(axis=0), strict=True) if out)
-            if model
-            else ()
-        )
+        left_out = tuple(name for column, name in enumerate(members) if failed[rows, column].any())
         notes = {
             Note.NO_MODEL: model is None,
             Note.LITTLE_DATA: age[last] > MOST_SILENT_HOURS,

@@ -14,7 +14,7 @@ from apcp.forecast import archive
 from apcp.forecast.blend import Opinions, Weights
 from apcp.forecast.calibration import Calibration
 from apcp.forecast.drivers import drivers
-from apcp.forecast.member import Member, Prediction
+from apcp.forecast.member import Member, Prediction, State
 from apcp.forecast.members.genetic import Genetic
 from apcp.forecast.members.network import Network
 from apcp.forecast.result import RISE_LEADS, Driver
@@ -89,7 +89,7 @@ class Model:
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         state = archive.unpack(data, "model")
-        parts = {
+        parts: State = {
             "trained_until": datetime.fromisoformat(state["trained_until"]),
             "settings": ForecastSettings(**state["settings"]),
             "split": Split(**state["split"]),

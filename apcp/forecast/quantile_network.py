@@ -110,7 +110,7 @@ class QuantileNetwork:
             inputs, ahead = self._tensors(batch, leads)
             outputs = self.layers(_disturb(inputs, slow, droppable, group), ahead, leads)
             optimiser.zero_grad()
-            _loss(*outputs, batch, leads, torch.from_numpy(self.usual_change[leads - 1])).backward()
+            _loss(outputs, batch, leads, torch.from_numpy(self.usual_change[leads - 1])).backward()
             nn.utils.clip_grad_norm_(self.layers.parameters(), 1.0)
             optimiser.step()
             schedule.step()
@@ -134,7 +134,7 @@ class QuantileNetwork:
     def from_state(cls, state: State, recipe: Recipe) -> Self:
         layers = _Layers(state["scaling"].shape[1], state["ahead_scaling"].shape[1], recipe.gated).eval()
         layers.load_state_dict({name: torch.tensor(array) for name, array in state["layers"].items()})
-        return cls(**state | {"layers": layers})
+        return cls(layers, state["scaling"], state["ahead_scaling"], state["usual_change"])
 
 
 def _ahead(cases: Cases, leads: Indices) -> Floats:
@@ -154,8 +154,9 @@ def _disturb(inputs: Tensor, slow: Tensor, droppable: Tensor, group: Indices) ->
     return _dropout(blurred * ~hidden[:, group], _INPUT_DROPOUT)
 
 
-def _loss(quantiles: Tensor, mean: Tensor, rise: Tensor, cases: Cases, leads: Indices, unit: Tensor) -> Tensor:
+def _loss(outputs: tuple[Tensor, ...], cases: Cases, leads: Indices, unit: Tensor) -> Tensor:
     """Pinball for the quantiles, gamma deviance for the mean and log loss for the rise. Dirty air counts for more."""
+    quantiles, mean, rise = outputs
     level = torch.from_numpy(log_level(cases.base))[:, None]
     change = torch.from_numpy(log_level(cases.later[:, leads - 1])) - level
     known, change = change.isfinite(), change.nan_to_num()

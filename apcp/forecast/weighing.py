@@ -27,7 +27,7 @@ def fit_weights(opinions: Opinions, cases: Cases, members: Sequence[type[Member]
     weights = Weights(np.zeros((2, len(GROUPS), len(members)), np.float32), np.ones((2, len(GROUPS)), np.float32))
     has_weather = cases.ahead.has_weather
     both = min(has_weather.sum(), (~has_weather).sum()) >= 5 * _LEAST_CASES
-    for weather, rows in enumerate((~has_weather, has_weather) if both else (slice(None),)):
+    for weather, rows in enumerate((~has_weather, has_weather) if both else (np.ones(len(cases), bool),)):
         for group, lead in enumerate(GROUPS):
             # Unscaled, a few of the worst hours would decide.
             typical = opinions.shape[rows, lead - 1, Q50] + OFFSET
