@@ -19,10 +19,10 @@ def write(folder, content, name="march.csv"):
     return path
 
 
-def read_file(path, *, ids=("A", "B", "0042"), hour_ends_at=0, notes=None, **said):
+def read_file(path, *, ids=("A", "B", "0042"), hour_ends_at=0, notes=None, label_option="", **said):
     """Readings in order of station and time. `said` holds options and file settings alike."""
     settings = {name: said.pop(name) for name in list(said) if name in FileSettings.model_fields}
-    options = Options(FileSettings(**settings), **said)
+    options = Options(FileSettings(**settings), hour_label=label_option, **said)
     directory = Directory([Station(id, f"{id} Road", "Town") for id in ids], options)
     [table] = read_tables(path, options, "observations")
     readings = read_observations(table, directory, [Area("Town", "UTC", hour_ends_at=hour_ends_at)], options)

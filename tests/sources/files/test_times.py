@@ -53,7 +53,7 @@ def test_hour_24_ends_its_own_day_and_shows_the_label(read):
 
 def test_hour_24_overrules_the_option(read):
     text = numbered("2026-02-28,24", header="station,date,hour,pm25")
-    assert by_time(read(text, timezone="UTC", hour_label="start")) == {"03-01 00:00": 1}
+    assert by_time(read(text, timezone="UTC", hour_label="start", label_option="start")) == {"03-01 00:00": 1}
 
 
 def test_12_am_is_midnight_and_12_pm_is_noon(read):
