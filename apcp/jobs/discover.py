@@ -7,6 +7,7 @@ from zoneinfo import available_timezones
 
 from apcp.area import Area, Station
 from apcp.bulletins.language import words
+from apcp.bulletins.letterhead import overrides_folder
 from apcp.errors import ApcpError, InputError, UnavailableError
 from apcp.jobs.imports import RECORD_LOCK
 from apcp.jobs.service import Progress, Service, no_progress
@@ -117,7 +118,7 @@ def _check(service: Service, options: Options) -> None:
         _known_zone(options.timezone)
     standard(options.standard or service.settings.standard, service.settings.home)
     if options.language:
-        words(options.language, service.settings.home / "templates")
+        words(options.language, overrides_folder(service.settings.home))
 
 
 def _known_zone(name: str) -> str:
