@@ -32,7 +32,7 @@ def deliver() -> None:
     """Sends what is waiting in the outbox. What cannot go now stays there for the next tick."""
     from apcp.jobs.deliver import deliver
 
-    deliver(service())
+    deliver(service(), "live")
 
 
 @task

@@ -27,7 +27,7 @@ def monitor(service: Service) -> None:
     _watch_database(service)
     mail_works = True
     try:
-        deliver(service)
+        deliver(service, "live")
     except (ApcpError, OSError) as error:
         log.error("%s", error)
         mail_works = False

@@ -147,6 +147,8 @@ def _shared_troubles(service: Service, conn: Connection, areas: list[AreaStatus]
     for _, outcome in sorted(health.outcomes(conn).items()):
         if outcome.error and outcome.area in known and service.now() - outcome.at < _FORGOTTEN:
             yield Trouble("failed_job", f"{outcome.job} {outcome.area}".strip(), outcome.summary)
+    if health.all_mail_refused(conn, since=service.now() - 2 * DAY):  # more than a day, to span two outlooks
+        yield Trouble("refused_mail", "", "The mail server refused every reader of the last two days' mail.")
     rejected = settings.home / settings.files.drop_folder.expanduser() / "rejected"
     if rejected.is_dir() and any(rejected.iterdir()):
         yield Trouble("rejected_files", "", f"Dropped files were not imported. They and the reasons are in {rejected}.")

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from apcp.store.database import UtcDateTime, lock, metadata
 from apcp.store.feeds import feed_days
-from apcp.store.outbox import PENDING, deliveries, mailings
+from apcp.store.outbox import PENDING, REFUSED, SENT, deliveries, mailings
 
 job_outcomes = sa.Table(
     "job_outcomes",
@@ -73,6 +73,17 @@ def unsent_mail(conn: Connection) -> tuple[int, datetime | None, str | None]:
     waiting = query.join_from(deliveries, mailings).where(deliveries.c.state == PENDING, mailings.c.mode == "live")
     count, since, reason = conn.execute(waiting).one()
     return count, since, reason
+
+
+def all_mail_refused(conn: Connection, since: datetime) -> bool:
+    """Whether the server refused some live mail queued since then, and took none."""
+
+    def any_is(state: str) -> bool:
+        recent = mailings.c.mode == "live", mailings.c.queued_at >= since
+        found = sa.select(deliveries.c.state).join(mailings).where(deliveries.c.state == state, *recent)
+        return conn.scalar(found.limit(1)) is not None
+
+    return any_is(REFUSED) and not any_is(SENT)
 
 
 def has_fetched_history(conn: Connection, stations: Collection[str]) -> bool:

@@ -9,6 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 from apcp.cli.main import app
+from apcp.jobs.deliver import deliver
 from apcp.jobs.status import status
 from apcp.jobs.subscribers import subscribe
 from apcp.jobs.warn import warn
@@ -80,6 +81,17 @@ def test_mail_is_trouble_once_it_has_waited_half_an_hour(service, clock):
     assert (status(service).unsent_mail, kinds(service)) == (1, set())
     clock.advance(minutes=31)
     assert kinds(service) == {"unsent_mail"}
+
+
+@pytest.mark.parametrize(("refused", "expected"), [("a", set()), ("ab", {"refused_mail"})])
+def test_refused_mail_is_trouble_only_if_it_reached_nobody(service, smtp, refused, expected):
+    make_healthy(service)
+    for name in "ab":
+        subscribe(service, f"{name}@example.org")
+    smtp.refused = {f"{name}@example.org": "550 5.1.1 No such user" for name in refused}
+    warn(service, AREA, END)
+    deliver(service)
+    assert kinds(service) == expected
 
 
 def test_each_set_up_step_is_named_in_turn(make_service, sqlite_url):
