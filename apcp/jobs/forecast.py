@@ -6,6 +6,7 @@ from datetime import datetime
 import pandas as pd
 
 from apcp.area import Area
+from apcp.clock import utc_text
 from apcp.errors import ApcpError, UnavailableError
 from apcp.forecast.engine import forecasts
 from apcp.forecast.result import Forecast
@@ -32,7 +33,7 @@ def forecast(service: Service, area: Area, origin: datetime, history: History | 
         if run := run_at(conn, area.name, origin):
             return run
     raise ApcpError(
-        f"No PM2.5 reading was known in the six weeks up to {origin:%Y-%m-%d %H:%M} UTC, so nothing was "
+        f"No PM2.5 reading was known in the six weeks up to {utc_text(origin)}, so nothing was "
         "forecast. Import newer data, or name an hour with `apcp run --at`."
     )
 
@@ -53,7 +54,5 @@ def _best_forecast(service: Service, history: History, origin: datetime) -> tupl
         except UnavailableError:
             raise
         except Exception as error:  # whatever is wrong with a model, people still need this hour's forecast
-            bug = not isinstance(error, ApcpError)
-            log.warning("%s: model %s was not used. %s", area, record.id, error, exc_info=bug)
-            note_failure(service, record, repr(error) if bug else str(error))
+            note_failure(service, record, error)
     return None, list(forecasts(None, history, origins))

@@ -18,6 +18,7 @@ from apcp.store.settings import recorded_settings
 if TYPE_CHECKING:
     from apcp.forecast.calibration import Calibration
     from apcp.forecast.model import Model
+    from apcp.history import History
 
 KEPT = 3  # of an area's champions, and of its other models
 log = logging.getLogger(__name__)
@@ -33,16 +34,19 @@ def load_model(service: Service, model_id: int) -> "Model":
     return Model.from_bytes(content)
 
 
-def intact_model(service: Service, record: ModelRecord) -> "Model | None":
-    """None if it is damaged or from a newer release."""
+def working_model(service: Service, record: ModelRecord, history: "History") -> "Model | None":
+    """None unless it loads, and forecasts the history's last hour. It may be damaged, or from another release."""
+    from apcp.forecast.engine import forecasts
+
     try:
-        return load_model(service, record.id)
+        model = load_model(service, record.id)
+        list(forecasts(model, history, history.hours[-1:]))
     except UnavailableError:
         raise
-    except ApcpError as error:
-        log.warning("%s: model %s cannot be used. %s", record.area, record.id, error)
-        note_failure(service, record, str(error))
+    except Exception as error:  # whatever is wrong with it, the night must go on and train its successor
+        note_failure(service, record, error)
         return None
+    return model
 
 
 def live_calibration(service: Service, model_id: int, model: "Model", at: datetime) -> "Calibration":
@@ -64,8 +68,11 @@ def last_decision_locked(conn: Connection, area_name: str) -> Decision | None:
     return stored.last_decision(conn, area_name)
 
 
-def note_failure(service: Service, record: ModelRecord, reason: str) -> None:
+def note_failure(service: Service, record: ModelRecord, error: Exception) -> None:
     """A champion's failure is recorded once, for `apcp status` and so that the night trains this area early."""
+    bug = not isinstance(error, ApcpError)
+    reason = repr(error) if bug else str(error)
+    log.warning("%s: model %s cannot be used. %s", record.area, record.id, reason, exc_info=error if bug else None)
     with service.transaction() as conn:
         last = last_decision_locked(conn, record.area)
         if last and last.champion_id == record.id and last.action != "failed":

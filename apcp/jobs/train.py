@@ -13,7 +13,7 @@ from apcp.features.decomposition import ModeCache
 from apcp.forecast import judging, training
 from apcp.history import History
 from apcp.jobs.areas import each_area
-from apcp.jobs.models import intact_model, last_decision_locked, prune
+from apcp.jobs.models import last_decision_locked, prune, working_model
 from apcp.jobs.service import Progress, Service, no_progress
 from apcp.store import models as stored
 from apcp.store.areas import stations_of
@@ -38,8 +38,8 @@ def train(
     with service.reading() as conn:
         known = stored.models_of(conn, area.name, kept_only=True)
         in_use = next(iter(stored.succession(conn, area.name)), None)
-    champion = intact_model(service, in_use) if in_use else None
-    if champion and any(_made_from(record, inputs) and intact_model(service, record) for record in known):
+    champion = working_model(service, in_use, history) if in_use else None
+    if champion and any(_made_from(record, inputs) and working_model(service, record, history) for record in known):
         return None
 
     outdated = in_use is not None and in_use.trained_until > inputs["trained_until"]
@@ -51,7 +51,7 @@ def train(
     if in_use is None:
         action, reason = "promoted", "The area had no model."
     elif champion is None:
-        action, reason = "promoted", f"Model {in_use.id} could not be loaded."
+        action, reason = "promoted", f"Model {in_use.id} could not be used."
     elif outdated:
         action, reason = "set aside", f"Model {in_use.id} knows later hours. This one is for replays."
     else:

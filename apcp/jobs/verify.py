@@ -1,7 +1,6 @@
 """The night's look back: scores recent live forecasts, and corrects the ranges of those to come."""
 
 from datetime import datetime, timedelta
-from zoneinfo import ZoneInfo
 
 import pandas as pd
 
@@ -11,7 +10,7 @@ from apcp.features.area_mean import with_area_mean
 from apcp.forecast.engine import recalibrate
 from apcp.history import History
 from apcp.jobs.features import history_for
-from apcp.jobs.models import intact_model, last_decision_locked, live_calibration
+from apcp.jobs.models import last_decision_locked, live_calibration, working_model
 from apcp.jobs.service import Service
 from apcp.sources.hourly import local_dates
 from apcp.store import models, skill
@@ -34,7 +33,7 @@ def verify(service: Service, area: Area) -> None:
 
 def score(service: Service, history: History, until: datetime) -> None:
     area, since = history.area, until - PERIOD
-    today = until.astimezone(ZoneInfo(area.timezone)).date()
+    today = area.local(until).date()
     with service.reading() as conn:
         hours = skill.hours_to_score(conn, area.name, since, until)
         days = skill.days_to_score(conn, area.name, since, until, before=today)
@@ -55,7 +54,7 @@ def score(service: Service, history: History, until: datetime) -> None:
 def _recalibrate(service: Service, history: History, until: datetime) -> None:
     with service.reading() as conn:
         record = next(iter(models.succession(conn, history.area.name)), None)
-    if record and record.trained_until < until and (model := intact_model(service, record)):
+    if record and record.trained_until < until and (model := working_model(service, record, history)):
         calibration = recalibrate(model, history, live_calibration(service, record.id, model, until))
         with service.transaction() as conn:
             last_decision_locked(conn, history.area.name)

@@ -116,7 +116,15 @@ class TestOnSqlite:
         with pytest.raises(ApcpError, match="damaged"):
             models.load_model(service, 1)
         decision = train(service, area)
-        assert (decision.champion_id, decision.reason) == (2, "Model 1 could not be loaded.")
+        assert (decision.champion_id, decision.reason) == (2, "Model 1 could not be used.")
+
+    @pytest.mark.parametrize("part", ["inputs", "members"])
+    def test_a_champion_from_another_release_is_replaced(self, service, area, given, small_model, part):
+        old = {"inputs": ("gone",), "members": {f"old {name}": copies for name, copies in small_model.members.items()}}
+        store_champion(service, area, replace(small_model, **{part: old[part]}))
+        given.promote = False
+        decision = train(service, area)
+        assert (decision.champion_id, decision.reason) == (2, "Model 1 could not be used.")
 
     def test_the_night_goes_by_need_and_starts_nothing_after_its_time(self, service, city, given, clock, small_model):
         short = replace(city, readings=city.readings.tail(40), weather_forecasts=city.weather_forecasts.tail(1))
