@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
+from apcp.clock import find_zone
 from apcp.errors import InputError
 
 
@@ -17,10 +18,9 @@ def parse_time(text: str, timezone: str, option: str = "The time") -> datetime:
     if not 1900 <= moment.year <= 2200:
         raise InputError(f'{option} "{text}" is not between the years 1900 and 2200.')
     if moment.tzinfo is None:
-        try:
-            moment = moment.replace(tzinfo=ZoneInfo(timezone))
-        except (KeyError, ValueError, OSError):
-            raise InputError(f'"{timezone}" is not a time zone. Use a name such as Asia/Shanghai.') from None
+        if not (zone := find_zone(timezone)):
+            raise InputError(f'"{timezone}" is not a time zone. Use a name such as Asia/Shanghai.')
+        moment = moment.replace(tzinfo=zone)
         if moment.utcoffset() != moment.replace(fold=1).utcoffset():
             raise InputError(f'{option} "{text}" falls where the clocks change in {timezone}. Add its offset.')
     return moment.astimezone(UTC)

@@ -7,6 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 from apcp.area import Area
+from apcp.clock import utc_text
 from apcp.errors import InputError
 from apcp.jobs.areas import chosen_areas, each_area
 from apcp.jobs.bulletin import publish_report
@@ -38,7 +39,7 @@ def run_cycle(
     """Each area's last whole hour at `at`, by default now. Gives results and failures by area. Mail is only queued."""
     now = service.now()
     if at and at > now:
-        raise InputError(f"{at:%Y-%m-%d %H:%M} UTC has not come yet. A cycle can only run for an hour that is over.")
+        raise InputError(f"{utc_text(at)} has not come yet. A cycle can only run for an hour that is over.")
     progress("Taking in new data", 0)
     for problem in ingest(service, now):
         log.warning("%s", problem)

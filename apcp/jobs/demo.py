@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from apcp.area import Area
+from apcp.clock import utc_text
 from apcp.errors import InputError
 from apcp.features.area_mean import area_mean
 from apcp.forecast.engine import forecasts
@@ -85,7 +86,7 @@ def demo(
     changes, mails = [], 0
     for forecast in forecasts(load_model(service, decision.model_id), history, origins):
         origin, then = forecast.origin, _at(service, forecast.origin)
-        progress(f"Forecasting {origin:%Y-%m-%d %H:%M} UTC", 0.7 + 0.3 * origins.searchsorted(origin) / HOURS)
+        progress(f"Forecasting {utc_text(origin)}", 0.7 + 0.3 * origins.searchsorted(origin) / HOURS)
         publish(then, [forecast], "live", decision.model_id)
         if change := warn(then, area, origin):
             changes.append(change)

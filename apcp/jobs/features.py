@@ -1,7 +1,6 @@
 """Stores the features that agencies see in `station_features`."""
 
 from datetime import datetime, timedelta
-from zoneinfo import ZoneInfo
 
 import pandas as pd
 
@@ -43,8 +42,8 @@ def store_features(service: Service, history: History, origins: pd.DatetimeIndex
 
 def store_sun_times(service: Service, area: Area, around: datetime, until: datetime | None = None) -> None:
     """For the days near `around`, and on to those near `until`, at stations that have coordinates."""
-    zone, margin = ZoneInfo(area.timezone), timedelta(days=SUN_DAYS)
-    first, last = around.astimezone(zone).date() - margin, (until or around).astimezone(zone).date() + margin
+    margin = timedelta(days=SUN_DAYS)
+    first, last = area.local(around).date() - margin, area.local(until or around).date() + margin
     days = list(pd.date_range(first, last).date)
     with service.transaction() as conn:
         lock(conn, f"sun {area.name}")

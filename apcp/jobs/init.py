@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from apcp.bulletins.language import words
+from apcp.bulletins.letterhead import overrides_folder
 from apcp.errors import InputError
 from apcp.jobs.service import Service
 from apcp.settings import FILE_NAME, Settings
@@ -36,7 +37,7 @@ def check_choices(home: Path, chosen: Mapping[str, object]) -> None:
     with explained("The command line"):
         settings = Settings.model_validate(chosen)
     standard(settings.standard, home)
-    words(settings.language, home / "templates")
+    words(settings.language, overrides_folder(home))
 
 
 def write_settings(home: Path, chosen: Mapping[str, object]) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from apcp.area import Area
+from apcp.clock import utc_text
 from apcp.errors import InputError
 from apcp.forecast.engine import forecasts
 from apcp.jobs.bulletin import publish_report
@@ -94,6 +95,6 @@ def _choose_model(service: Service, area: Area, first: datetime, model_id: int |
     if blind := [record.id for record in candidates if record.trained_until <= first]:
         return blind[0]
     raise InputError(
-        f"Model {candidates[0].id} was trained until {candidates[0].trained_until:%Y-%m-%d %H:%M} UTC, so it has seen "
+        f"Model {candidates[0].id} was trained until {utc_text(candidates[0].trained_until)}, so it has seen "
         f"the hours to replay. First run `apcp train --until {first:%Y-%m-%dT%H:%MZ}`. Nothing was replayed."
     )

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 from urllib.parse import quote
-from zoneinfo import ZoneInfo
 
 from pydantic import Field, field_validator
 from pydantic.fields import FieldInfo
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
+from apcp.clock import find_zone
 from apcp.settings.bulletins import BulletinSettings
 from apcp.settings.feeds import FeedSettings
 from apcp.settings.files import FileSettings
@@ -48,10 +48,8 @@ class Settings(BaseSettings):
     @field_validator("timezone")
     @classmethod
     def _known_zone(cls, name: str) -> str:
-        try:
-            ZoneInfo(name)
-        except (KeyError, ValueError, OSError):
-            raise ValueError(f'"{name}" is not a time zone. Use a name such as Asia/Shanghai') from None
+        if not find_zone(name):
+            raise ValueError(f'"{name}" is not a time zone. Use a name such as Asia/Shanghai')
         return name
 
     @classmethod
