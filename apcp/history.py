@@ -159,6 +159,6 @@ def _index_outlook(
     )
     issue = _hours_after(runs["issued_at"], hours[0] + cutoff)
     key = _hours_after(runs["time"], hours[0]) * _SPAN + issue
-    known = issue < len(hours)
+    known = (issue < len(hours)) & (runs["issued_at"] == runs["issued_at"].groupby(key).transform("max")).to_numpy()
     merged = table.loc[known, list(OUTLOOK)].groupby(key[known]).mean()  # forecasts for several stations become one
     return np.concatenate([keys, merged.index]), np.concatenate([rows, merged.to_numpy(np.float32)])

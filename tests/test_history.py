@@ -63,7 +63,7 @@ def test_readings_that_have_not_arrived_do_not_lengthen_the_record():
 
 
 def test_weather_forecasts_are_the_newest_issued_by_the_cutoff_and_go_stale():
-    runs = [(at(0), at(60), 1), (at(2, 40), at(60), 2), (at(3, 41), at(60), 3)]
+    runs = [(at(0), at(60), 1), (at(2), at(60), 9), (at(2, 40), at(60), 2), (at(3, 41), at(60), 3)]
     forecasts = pd.DataFrame(runs, columns=["issued_at", "time", "temperature"])
     history = history_of([("a", 0, 0, 1)], until=59, weather_forecasts=forecasts)
     origins = np.array([1, 2, 3, 4, 52, 53])

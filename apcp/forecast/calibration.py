@@ -15,7 +15,9 @@ from apcp.history import Floats, Indices
 
 KINDS = 4  # a station or the area's mean, without or with a weather forecast
 HOURLY, DAILY = slice(0, HORIZON), slice(HORIZON, HORIZON + DAYS)
-STEP = 0.02  # a day; in widths of the 10-90% range for each unit of missed coverage
+# A day, in widths of the 10-90% range for each unit of missed coverage. The range's position moves slowly, because
+# one day's misses mostly share a sign by chance, and chasing them costs more than it gains.
+WIDTH_STEP, POSITION_STEP = 0.02, 0.003
 _PRIOR_CASES = 100
 
 
@@ -53,7 +55,9 @@ class Calibration:
         missed = known * (LEVELS - (np.maximum(observed, 0)[..., None] <= quantiles))
         step = np.zeros_like(self.shifts)
         for one in np.unique(kind):
-            step[one] = STEP * missed[kind == one].sum(axis=0) / np.maximum(known[kind == one].sum(axis=0), 1)
+            step[one] = missed[kind == one].sum(axis=0) / np.maximum(known[kind == one].sum(axis=0), 1)
+        position = (step + step[..., ::-1]) / 2
+        step = POSITION_STEP * position + WIDTH_STEP * (step - position)
         return type(self)((self.shifts + _smoothed(step)).clip(-2, 2), through)
 
     def to_bytes(self) -> bytes:
