@@ -11,6 +11,7 @@ from pathlib import Path
 from sqlalchemy import Connection, Row
 
 from apcp.area import Area
+from apcp.bulletins.spreadsheet import safe_cell
 from apcp.jobs.service import Service
 from apcp.store import thinning
 from apcp.store.database import lock
@@ -45,6 +46,6 @@ def _export(conn: Connection, runs: Sequence[Row], path: Path) -> None:
                 rows = thinning.published_rows(conn, run)
                 if run is runs[0]:
                     writer.writerow(rows.keys())
-                writer.writerows(rows)
+                writer.writerows(map(safe_cell, row) for row in rows)
         file.flush()
         os.fsync(file.fileno())

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import timedelta
 
 import pandas as pd
@@ -37,6 +38,15 @@ def test_old_forecasts_are_exported_whole_and_keep_ten_leads(service, tmp_path):
         "2025-12-06 13:00:00+00:00",
         200,
     ]
+
+
+def test_the_archive_holds_no_formula(sqlite_service, tmp_path):
+    area = add_area(sqlite_service, replace(AREA, name="=1+1"))
+    for days in (40, 0):
+        add_forecast(sqlite_service, area, origin=END - timedelta(days=days))
+    thin(sqlite_service, area, older_than_days=30, folder=tmp_path)
+    [file] = tmp_path.glob("2025-12-06/*.csv.gz")
+    assert set(pd.read_csv(file)["area"]) == {"'=1+1"}
 
 
 def test_nothing_is_removed_if_the_export_fails(service, tmp_path):
