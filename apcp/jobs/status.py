@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection
 
+from apcp.clock import utc_text
 from apcp.jobs.service import Service
 from apcp.store import health, models
 from apcp.store.areas import all_areas, all_stations
@@ -70,7 +71,7 @@ def status(service: Service) -> Status:
         troubles = [trouble for area in areas for trouble in _area_troubles(area)]
         troubles += _shared_troubles(service, conn, areas)
         if oldest and service.now() - oldest > UNSENT_MAIL:
-            waiting = f"Mail is waiting since {_utc(oldest)}: {unsent} unsent. {reason or ''}"
+            waiting = f"Mail is waiting since {utc_text(oldest)}: {unsent} unsent. {reason or ''}"
             troubles.append(Trouble("unsent_mail", "", waiting.strip()))
         return Status(service.now(), areas, unsent, troubles, _next_step(service, conn, areas))
 
@@ -116,13 +117,13 @@ def _area_troubles(area: AreaStatus) -> Iterator[Trouble]:
         return Trouble(kind, area.name, f"{area.name}: {text}")
 
     if not area.reporting:
-        since = f"since {_utc(area.newest_reading)}" if area.newest_reading else "yet"
+        since = f"since {utc_text(area.newest_reading)}" if area.newest_reading else "yet"
         yield trouble("late_data", f"no station has reported {since}.")
     elif area.mean_is_late and not area.stale:
         yield trouble("late_data", "too few stations gave usable PM2.5 in time for the last forecast.")
     if area.stale:
         last = area.last_forecast
-        yield trouble("stale_forecast", f"the last forecast is from {_utc(last)}." if last else "no forecast yet.")
+        yield trouble("stale_forecast", f"the last forecast is from {utc_text(last)}." if last else "no forecast yet.")
     if area.model_id is None:
         yield trouble("no_model", "no model yet, so forecasts are the fallback.")
     elif area.model_fault:
@@ -177,7 +178,3 @@ def _next_step(service: Service, conn: Connection, areas: list[AreaStatus]) -> s
     if not settings.operations.heartbeat_url:
         return "Set heartbeat_url under [operations] in apcp.toml, so that someone hears if the scheduler dies."
     return None
-
-
-def _utc(moment: datetime) -> str:
-    return f"{moment:%Y-%m-%d %H:%M} UTC"

@@ -1,7 +1,6 @@
 """The steps of `apcp_daily`."""
 
 from datetime import datetime, time
-from zoneinfo import ZoneInfo
 
 from sqlalchemy import Connection
 
@@ -32,7 +31,6 @@ def _is_due(service: Service, conn: Connection, area: Area, origin: datetime) ->
         return False
     if (run := latest_run(conn, area.name)) is None:
         return False
-    zone = ZoneInfo(area.timezone)
-    now, made = service.now().astimezone(zone), run.origin.astimezone(zone)
+    now, made = area.local(service.now()), area.local(run.origin)
     this_evening = made.date() == now.date() and outlooks.outlook_due(area, run.origin, service.settings)
     return this_evening or now.time() >= _LAST_CALL
