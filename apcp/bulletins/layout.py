@@ -17,7 +17,8 @@ from apcp.bulletins.story import SLIGHT_EFFECT, Story, disclaimers, outlook_tier
 
 
 def mail(story: Story, situation: Situation, t: Words, letterhead: Letterhead, stop_address: str) -> Mail:
-    context = _context(situation, t, letterhead) | {"story": story, "stop_address": stop_address, "axis": AXIS_SHARE}
+    context = _context(situation, t, letterhead)
+    context |= {"story": story, "stop_address": stop_address, "axis": AXIS_SHARE}
     templates = environment(letterhead.overrides)
     images = {"chart": picture(context["chart"])} if context["chart"] else {}
     if letterhead.logo:

@@ -81,7 +81,7 @@ class Site:
 
     station: Station
     observed: float | None = None  # only if it is recent
-    age_hours: int | None = None
+    age_hours: float | None = None
     peak: float | None = None  # the highest hour forecast for the next 24
     fallback: bool = False
     wind_from: float | None = None  # degrees

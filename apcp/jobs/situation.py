@@ -31,7 +31,7 @@ def read_situation(service: Service, conn: Connection, area: Area, run: Run | No
         at=run.origin if run and replay else service.now(),
         replay=replay,
         simulated=service.settings.simulated,
-        forecast=run and _area_forecast(conn, run),
+        forecast=_area_forecast(conn, run) if run else None,
         credits=[credit for credit in credits(conn, area.name) if credit.text],
     )
 

@@ -47,9 +47,8 @@ def check_feeds(service: Service) -> list[Check]:
         for feed, links, outcomes in zip(feeds, samples, fetch_together(plans, settings.ingest_seconds), strict=True):
             newest = max(newest_hours(tidy_rows(outcomes, now - timedelta(days=30), now)).values(), default=None)
             fault = _fault(outcomes, newest) or (staleness(links, newest, now) if part == "live" else None)
-            checks.append(
-                Check(feed.name, part, feed.name in ours, not fault, fault or f"readings to {utc_text(newest)}")
-            )
+            finding = fault or f"readings to {newest and utc_text(newest)}"
+            checks.append(Check(feed.name, part, feed.name in ours, not fault, finding))
     return sorted(checks, key=lambda check: check.feed)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
-from typing import ClassVar, Protocol
+from typing import Protocol
 
 import pandas as pd
 
@@ -43,13 +43,13 @@ class Piece:
 
 
 class Feed(Protocol):
-    name: ClassVar[str]
-    title: ClassVar[str]
-    sample: ClassVar[Link]  # a well-known station, for `apcp sources check`
-    reread: ClassVar[timedelta]  # the trailing window that is read again each hour
-    reach: ClassVar[timedelta]  # how far back `recent` is asked to go
-    settles_in_days: ClassVar[int]  # how old a day must be for `history`
-    history_days: ClassVar[int]  # how much `apcp backfill` fetches unless told
+    name: str
+    title: str
+    sample: Link  # a well-known station, for `apcp sources check`
+    reread: timedelta  # the trailing window that is read again each hour
+    reach: timedelta  # how far back `recent` is asked to go
+    settles_in_days: int  # how old a day must be for `history`
+    history_days: int  # how much `apcp backfill` fetches unless told
 
     def recent(self, links: Sequence[Link], since: datetime, now: datetime) -> Iterator[Piece]:
         """The hours after `since`, the most needed first. Where two pieces hold an hour, the first counts."""

@@ -193,7 +193,7 @@ def _is_live(last: dict | None, now: datetime) -> bool:
     return last is not None and datetime.fromisoformat(last["utc"]) > now - LIVE_WITHIN
 
 
-def _point(location: dict) -> tuple[float, float] | tuple[None, None]:
+def _point(location: dict) -> tuple[float | None, float | None]:
     point = location["coordinates"] or {}
     return coordinates(point.get("latitude"), point.get("longitude"))
 

@@ -51,7 +51,7 @@ def parse_point(text: str) -> Place | None:
     return Place(latitude, longitude)
 
 
-def coordinates(latitude: object, longitude: object) -> tuple[float, float] | tuple[None, None]:
+def coordinates(latitude: object, longitude: object) -> tuple[float | None, float | None]:
     """A feed's pair as numbers, or None twice. Feeds put stations of unknown position at 0, 0."""
     try:
         north, east = float(str(latitude)), float(str(longitude))
