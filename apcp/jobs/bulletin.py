@@ -28,6 +28,7 @@ from apcp.store.warnings import latest_change
 from apcp.warnings.change import Basis, Change
 from apcp.warnings.episodes import Evidence, with_evidence
 from apcp.warnings.odds import Odds
+from apcp.warnings.standards import Band
 
 log = logging.getLogger(__name__)
 Made = TypeVar("Made")
@@ -61,6 +62,11 @@ def warning_texts(
         return t("language.tag"), warning_story(change, situation, t)
 
     return dict(_come_what_may(service, area, code, make) for code in dict.fromkeys(codes))
+
+
+def band_text(service: Service, area: Area, band: Band) -> tuple[str, str]:
+    """Its name and advice, as a mail in the area's language gives them."""
+    return _come_what_may(service, area, area.language, lambda t, _: (t.of(band.name), t.of(band.advice)))
 
 
 def story(kind: str, change: Change | None, situation: Situation, t: Words) -> Story:

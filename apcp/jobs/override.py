@@ -55,7 +55,7 @@ def _decide(service: Service, area: Area, level: int, who: str, reason: str, exp
             thread = Thread(area.name, "live", standard(area.standard, settings.home), settings.warnings, last)
             evidence = Evidence(run.id, run.origin, Odds.model_validate(run.odds)) if run else None
             decided = thread.override(level, evidence, at=now, expires_at=expires_at, who=who, reason=reason)
-            change = record(conn, area, thread, decided)
+            change = record(service, conn, area, thread, decided)
     announce(service, area, "live", run)
     if run:
         publish_report(service, area, run.origin)

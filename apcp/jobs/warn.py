@@ -9,6 +9,7 @@ from apcp.area import Area
 from apcp.clock import utc_text
 from apcp.errors import InputError
 from apcp.jobs.announce import announce, queue, take_turn
+from apcp.jobs.bulletin import band_text
 from apcp.jobs.service import Service
 from apcp.store import outbox, warnings
 from apcp.store.areas import stations_of
@@ -38,7 +39,7 @@ def warn(service: Service, area: Area, origin: datetime, mode: str = "live") -> 
             last = None  # another replay's, which stopped before this one began
         thread = Thread(area.name, mode, standard(run.standard, service.settings.home), service.settings.warnings, last)
         if change := thread.follow(Evidence(run.id, origin, Odds.model_validate(run.odds))):
-            change = record(conn, area, thread, change)
+            change = record(service, conn, area, thread, change)
         elif not (last and (last.stands or last.run_id == run.id or thread.is_overridden(origin))):
             _alert_to_rise(service, conn, area, thread, run)
         unannounced = change or (last and not warnings.has_cap(conn, last))
@@ -47,14 +48,11 @@ def warn(service: Service, area: Area, origin: datetime, mode: str = "live") -> 
     return change
 
 
-def record(conn: Connection, area: Area, thread: Thread, change: Change) -> Change:
+def record(service: Service, conn: Connection, area: Area, thread: Thread, change: Change) -> Change:
     """Stores the change, with its stations by name and its band in the area's language."""
     names = {station.id: station.name for station in stations_of(conn, area.name)}
     change = replace(change, where=tuple(names.get(station, station) for station in change.where))
-    name = advice = None
-    if change.stands:
-        band = thread.standard.band(change.level)
-        name, advice = (words.get(area.language, words["en"]) for words in (band.name, band.advice))
+    name, advice = band_text(service, area, thread.standard.band(change.level)) if change.stands else (None, None)
     warnings.add_change(conn, area, change, name, advice)
     return change
 

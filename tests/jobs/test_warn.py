@@ -205,3 +205,10 @@ def test_a_slip_in_the_area_s_own_language_does_not_hold_back_its_warning(sqlite
     [mail], [cap] = town.files(), (sqlite_service.settings.home / "cap/live").iterdir()
     assert "Heavily polluted" in mail["Subject"]
     assert re.findall("<language>(..)", cap.read_text("utf-8")) == ["en", "zh"]
+
+
+def test_the_views_name_the_band_in_an_agency_s_own_language(sqlite_service, terse):
+    own = '[standards]\n"Heavily polluted" = "Muito poluído"'
+    write_whole(sqlite_service.settings.home / "templates/languages/pt.toml", own.encode())
+    Town(sqlite_service, replace(AREA, language="pt")).hour(LEVEL_5)
+    assert query(sqlite_service, "SELECT level_name FROM active_warnings") == [("Muito poluído",)]
