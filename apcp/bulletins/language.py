@@ -21,6 +21,17 @@ def languages(overrides: Path | None = None) -> list[str]:
     return sorted({path.stem for folder in _folders(overrides) for path in folder.glob("*.toml")})
 
 
+def language_names(overrides: Path | None = None) -> dict[str, str]:
+    """A broken file is listed by its code, so that it fails only those who choose it, with its reason."""
+    names = {}
+    for code in languages(overrides):
+        try:
+            names[code] = words(code, overrides)("language.name")
+        except InputError:
+            names[code] = code
+    return names
+
+
 def words(code: str, overrides: Path | None = None, timezone: str = "UTC") -> "Words":
     """English stands in for any phrase that an agency's own language leaves out."""
     if code not in languages(overrides):

@@ -8,6 +8,8 @@ from apcp.history import Floats
 
 def mean_of_known(values: NDArray, axis: int = -1, weights: NDArray | None = None) -> Floats:
     known = np.isfinite(values)
+    if weights is None and values.shape[axis] and known.all():
+        return (values.sum(axis) / np.float32(values.shape[axis])).astype(np.float32, copy=False)
     filled = np.where(known, values, 0)
     if weights is not None:
         filled, known = filled * weights, known * weights

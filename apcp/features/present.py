@@ -40,6 +40,11 @@ class Present:
         return self.history.times(self.origins)
 
     @cached_property
+    def hour_of_day(self) -> Indices:
+        """In UTC."""
+        return self.times.hour.to_numpy()
+
+    @cached_property
     def neighbours(self) -> Neighbours:
         return Neighbours.of(self.history.stations)
 
@@ -87,7 +92,7 @@ class Present:
 
     def usual_for_the_hour(self, variable: str, length: int) -> Floats:
         """A window of the fortnight's mean at each time of day."""
-        hours = (self.times.hour.to_numpy()[:, None] + np.arange(1 - length, 1)) % 24
+        hours = (self.hour_of_day[:, None] + np.arange(1 - length, 1)) % 24
         return self.season.by_hour[variable][np.arange(len(hours))[:, None], hours]
 
     def now(self, variable: str) -> Floats:

@@ -16,7 +16,7 @@ def station_features(history: History, origins: pd.DatetimeIndex, settings: Fore
     """A row for each origin and station. Clusters are those of the six weeks before the origin's UTC day."""
     present = Present(history, history.positions(origins), settings)
     ids = np.array([*(station.id for station in history.stations), None])
-    days, day = np.unique(present.origins - present.times.hour.to_numpy(), return_inverse=True)
+    days, day = np.unique(present.origins - present.hour_of_day, return_inverse=True)
     weeks = history.as_known("pm25", days, DAYS * 24)
     clusters = np.array([single_linkage(correlations(pm25), distance=settings.cluster_distance) for pm25 in weeks])
     point, point_pm25 = present.backtrack

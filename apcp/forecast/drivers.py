@@ -13,19 +13,20 @@ from apcp.forecast.result import Cause, Driver
 HOURS = 12
 MOST = 3
 LEAST_SHARE = 0.02  # of the forecast; smaller effects are not worth a reader's time
-_AHEAD = {Cause.TIME: slice(0, CLOCK - 2), Cause.WEATHER_FORECAST: slice(CLOCK - 1, None)}
 
 
 def drivers(networks: Sequence[Network], cases: Cases) -> list[tuple[Driver, ...]]:
     """The main ones for each row."""
     trials = cases.take(np.tile(np.arange(len(cases)), len(Cause) + 1))
     shared, cycle = trials.ahead.shared[trials.ahead.origin], trials.ahead.cycle
+    groups = np.array([name.partition(".")[0] for name in cases.names])
     for number, cause in enumerate(Cause, 1):
         rows = slice(number * len(cases), (number + 1) * len(cases))
-        trials.inputs[rows, [name.startswith(cause) for name in cases.names]] = np.nan
-        shared[rows, :, _AHEAD.get(cause, slice(0))] = np.nan
+        trials.inputs[rows, groups == cause.value] = np.nan
+        if cause is Cause.WEATHER_FORECAST:
+            shared[rows, :, CLOCK - 1 :] = np.nan
         if cause is Cause.TIME:
-            shared[rows, :, _AHEAD[cause]] = cycle[rows] = 0  # no hour of the day, rather than a missing one
+            shared[rows, :, : CLOCK - 2] = cycle[rows] = 0  # no hour of the day, rather than a missing one
     trials = replace(trials, ahead=Ahead(shared, np.arange(len(trials)), cycle))
     means = [network.mean_over(trials, HOURS) for network in networks]
     whole, *without = np.mean(means, axis=0).reshape(-1, len(cases))

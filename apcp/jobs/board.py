@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 from sqlalchemy import Connection
 
 from apcp.area import Area
-from apcp.bulletins.language import Words, languages, words
+from apcp.bulletins.language import Words, language_names, words
 from apcp.bulletins.letterhead import overrides_folder
 from apcp.bulletins.rendering import environment
 from apcp.bulletins.story import disclaimers, latest_reading, shortcomings, warning_story
@@ -234,6 +234,6 @@ class Board:
                 now=self.service.now(),
                 simulated=settings.simulated,
                 may_change=self.may_change,
-                languages={code: words(code, overrides)("language.name") for code in languages(overrides)},
+                languages=language_names(overrides),
             )
         )

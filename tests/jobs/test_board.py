@@ -11,6 +11,7 @@ import pytest
 import sqlalchemy as sa
 
 from apcp.area import WHOLE_AREA, Area
+from apcp.bulletins.letterhead import overrides_folder
 from apcp.errors import InputError
 from apcp.jobs import board as pages
 from apcp.jobs.board import Board
@@ -161,3 +162,10 @@ def test_the_board_loads_no_learning_library():
         "import sys, apcp.jobs.board; print({'torch', 'lightgbm', 'sklearn', 'numba', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_a_broken_language_file_does_not_take_the_board_down(sqlite_service):
+    folder = overrides_folder(sqlite_service.settings.home) / "languages"
+    folder.mkdir(parents=True)
+    (folder / "fr.toml").write_text("not = [toml")
+    assert "lang=fr" in Board(sqlite_service).areas()
