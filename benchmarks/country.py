@@ -24,6 +24,7 @@ from pathlib import Path
 import pandas as pd
 import psutil
 
+from apcp.forecast.model import Model
 from apcp.forecast.training import train
 from apcp.history import History
 from apcp.jobs.init import write_settings
@@ -46,6 +47,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sizes", nargs="*", default=["1600/340"], metavar="STATIONS/AREAS")
     parser.add_argument("--effort", type=float, default=1, help="of training; below 1 only to try the script")
+    parser.add_argument("--model", type=Path, help="from `benchmarks.accuracy`, to use in place of training")
     parser.add_argument("--direct", action="store_true")
     parser.add_argument("--while-training", action="store_true")
     options = parser.parse_args()
@@ -56,7 +58,7 @@ def main():
         stations, areas = map(int, size.split("/"))
         counts = [len(range(first, stations, areas)) for first in range(areas)]
         for count in sorted(set(counts) - models.keys()):
-            models[count] = trained(count, options.effort)
+            models[count] = trained(count, options.effort, options.model)
         with Postgres() as server, tempfile.TemporaryDirectory() as folder:
             url = server.create_database()
             service = Service(Settings(home=Path(folder)), connect(url))
@@ -73,7 +75,9 @@ def leave_live_settings():
         del os.environ[name]
 
 
-def trained(stations, effort):
+def trained(stations, effort, stored=None):
+    if stored:
+        return Model.from_bytes(stored.read_bytes())
     city = simulate_city(stations=stations, days=TRAINING_DAYS, end=wall_clock())
     until = wall_clock() - timedelta(days=1)
     history = History.build(

@@ -31,8 +31,10 @@ STATIONS = 12
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--effort", type=float, default=1, help="of training; below 1 only to try the script")
+    parser.add_argument("--model", type=Path, help="from `benchmarks.accuracy`, to use in place of training")
+    options = parser.parse_args()
     leave_live_settings()
-    model = trained(STATIONS, parser.parse_args().effort)
+    model = trained(STATIONS, options.effort, options.model)
     for years in (1, 10):
         with tempfile.TemporaryDirectory() as home:
             last = set_up(Path(home), years, model)
