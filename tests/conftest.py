@@ -187,7 +187,6 @@ def city():
 def small_model(city):
     """Trained quickly on `city`, up to four days before its END."""
     from apcp.forecast.training import train
-
     from apcp.history import History
     from apcp.settings.forecast import ForecastSettings
 
