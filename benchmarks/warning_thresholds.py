@@ -92,7 +92,9 @@ def follow(
 def mailable_rises(recent: NDArray, scenarios: NDArray, bands: Standard, settings: WarningSettings) -> NDArray:
     now, later = recent[:, -1], scenarios[..., MAILED_LEAD - 1].mean(axis=1)
     lowest = warning_level(bands, settings)
-    worth = [is_worth_a_mail(*pair, lowest) for pair in zip(bands.level_of(now), bands.level_of(later), strict=True)]
+    levels = bands.level_of(scenarios[..., MAILED_LEAD - 1])
+    chances = (levels[..., None] == np.arange(1, len(bands.bands) + 1)).mean(axis=1)
+    worth = [is_worth_a_mail(*pair, lowest) for pair in zip(bands.level_of(now), chances, strict=True)]
     return rise_matters(now, later, MAILED_LEAD, settings) & worth
 
 

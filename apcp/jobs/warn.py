@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection
 
-from apcp.area import Area
+from apcp.area import WHOLE_AREA, Area
 from apcp.clock import utc_text
 from apcp.errors import InputError
 from apcp.jobs.announce import announce, queue, take_turn
@@ -13,7 +13,7 @@ from apcp.jobs.bulletin import band_text
 from apcp.jobs.service import Service
 from apcp.store import outbox, warnings
 from apcp.store.areas import stations_of
-from apcp.store.forecasts import Run, latest_run
+from apcp.store.forecasts import BAND_COLUMNS, Run, hourly, latest_run
 from apcp.warnings.change import Change
 from apcp.warnings.episodes import Evidence, Thread
 from apcp.warnings.odds import Odds
@@ -62,8 +62,9 @@ def _alert_to_rise(service: Service, conn: Connection, area: Area, thread: Threa
     if rise is None:
         return
     before, after = thread.standard.level_of([rise.baseline, rise.expected]).tolist()
+    chances = hourly(conn, run.id, WHOLE_AREA).set_index("lead").loc[MAILED_LEAD, list(BAND_COLUMNS)]
     gap = timedelta(hours=thread.settings.rise_gap_hours, seconds=-1)
-    if is_worth_a_mail(before, after, run.warning_level) and not outbox.has_mailing(
+    if is_worth_a_mail(before, chances, run.warning_level) and not outbox.has_mailing(
         conn, area.name, run.mode, "rise", run.origin - gap, run.origin + gap
     ):
         queue(service, conn, area, run.mode, "rise", run.origin, run, None, level=after)

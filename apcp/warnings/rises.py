@@ -7,6 +7,7 @@ from apcp.settings.warnings import WarningSettings
 
 BASELINE_EDGES = (35, 75, 115, 150, 250)  # µg/m³
 MAILED_LEAD = 6  # hours: soon enough to be sure of, and late enough to act on
+SURE_ENOUGH = 2 / 3  # going by the mean alone, half of the mailed rises did not come
 
 
 def rise_matters(
@@ -22,6 +23,10 @@ def rise_matters(
     return np.subtract(expected, baseline) >= np.maximum(ratio * baseline, step)
 
 
-def is_worth_a_mail(level_now: int, level_expected: int, warning_level: int) -> bool:
-    """A rise that matters is mailed if it climbs two bands or more, to the brink of a warning or past it."""
-    return level_expected >= max(level_now + 2, warning_level - 1)
+def is_worth_a_mail(level_now: int, band_chances: ArrayLike, warning_level: int) -> bool:
+    """A rise that matters is mailed if it is likely to climb two bands or more, to the brink of a warning or past it.
+
+    `band_chances` begins with level 1.
+    """
+    least = max(level_now + 2, warning_level - 1)
+    return bool(np.nansum(np.asarray(band_chances, float)[least - 1 :]) >= SURE_ENOUGH)

@@ -8,7 +8,7 @@ from apcp.area import Area
 from apcp.forecast.result import Cause, Driver
 from apcp.settings.warnings import WarningSettings
 from apcp.warnings.odds import Odds, area_odds, assess
-from apcp.warnings.rises import rise_matters
+from apcp.warnings.rises import is_worth_a_mail, rise_matters
 from apcp.warnings.standards import NO_DATA, standard
 from tests.support.clock import END
 from tests.support.record import flat_forecast
@@ -104,3 +104,9 @@ def test_odds_name_the_worst_reporting_stations_and_what_drives_the_rise():
 def test_a_rise_matters_from_the_larger_of_a_ratio_and_a_step(baseline, lead, least):
     expected = baseline + np.array([least - 0.1, least, GAP])
     assert rise_matters(baseline, expected, lead, SETTINGS).tolist() == [False, True, False]
+
+
+def test_a_rise_is_mailed_from_a_chance_of_two_in_three():
+    assert is_worth_a_mail(1, [0.1, 0.2, 0.5, 0.2, None], warning_level=4)
+    assert not is_worth_a_mail(1, [0.1, 0.3, 0.4, 0.2, None], warning_level=4)
+    assert not is_worth_a_mail(2, [0.1, 0.2, 0.5, 0.2, None], warning_level=4)
