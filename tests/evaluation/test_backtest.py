@@ -24,7 +24,7 @@ def test_it_writes_every_lead_beside_what_was_measured_and_beats_persistence(cit
     assert abs(row.observed - truth) < 0.01
     scored = rows.dropna(subset=["now", "observed"])
     assert ((scored.pm25 - scored.observed) ** 2).mean() < ((scored.now - scored.observed) ** 2).mean()
-    assert "<svg" in (tmp_path / "f.html").read_text()
+    assert "<img" in (tmp_path / "f.html").read_text()
 
 
 def test_a_test_period_after_the_data_is_refused(city, tmp_path):
