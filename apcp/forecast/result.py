@@ -36,7 +36,7 @@ class Cause(StrEnum):
     HUMIDITY = "humidity"  # and rain
     PRESSURE = "pressure"  # and temperature: the air mass
     OTHER_POLLUTANTS = "other_pollutants"
-    TIME = "time"  # of day and year
+    TIME = "time"  # of day
     WEATHER_FORECAST = "weather_forecast"
 
 
