@@ -94,12 +94,13 @@ def set_up(service, counts, models, *, due_for_training):
     migrate(service.engine)
     end, newest = wall_clock(), []
     then = replace(service, clock=lambda: end - timedelta(days=due_for_training))
+    stored = {count: models[count].to_bytes() for count in set(counts)}
     for number, count in enumerate(counts):
         city = simulate_city(stations=count, days=DAYS, end=end, seed=number, name=f"City {number}")
         dropped = city.readings["time"] >= origin_at(city.area, end, service.settings.forecast.cutoff)
         newest.append(city.readings[dropped].drop(columns="available_at"))
         store_city(service, replace(city, readings=city.readings[~dropped]))
-        store_champion(then, city.area, models[count])
+        store_champion(then, city.area, models[count], stored[count])
         subscribe(service, f"duty{number}@example.org", [city.area.name])
     (service.settings.home / "drop").mkdir()
     pd.concat(newest).to_csv(service.settings.home / "drop" / "hour.csv", index=False)
