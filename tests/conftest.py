@@ -1,5 +1,6 @@
 """Fixtures for every test. They import what they need when used, so that a small test starts quickly."""
 
+import json
 import os
 import shutil
 import socket
@@ -29,17 +30,13 @@ def refusing_port():
 @pytest.fixture(scope="session", autouse=True)
 def _nothing_leaves_this_machine(refusing_port):
     """Hides the developer's own database, keys and mail server, and sends any web request to a port of ours."""
-    from apcp.settings.feeds import FeedSettings
-
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
             if name.upper().startswith(("APCP_", "AIRFLOW_")) or name.upper().endswith("_PROXY"):
                 patch.delenv(name)
         for name in ("http_proxy", "https_proxy"):
             patch.setenv(name, f"http://127.0.0.1:{refusing_port}")
-        for name in FeedSettings.model_fields:
-            if name.endswith("_url"):
-                patch.setenv(f"APCP_FEEDS__{name.upper()}", f"http://127.0.0.1:{refusing_port}/{name}")
+        patch.setenv("APCP_FEEDS__MIRRORS", json.dumps({"https://": f"http://127.0.0.1:{refusing_port}"}))
         patch.setenv("no_proxy", "127.0.0.1,localhost")
         yield
 

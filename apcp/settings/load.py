@@ -1,5 +1,6 @@
 """Settings from the home's `apcp.toml` and the environment, which wins."""
 
+import json
 import os
 import tomllib
 from collections.abc import Iterator
@@ -60,13 +61,17 @@ def _environment() -> dict[str, Any]:
     for name in sorted(name for name in os.environ.keys() - variables.keys() if name.startswith("APCP_")):
         if close := get_close_matches(name, variables, n=1, cutoff=0.92):
             raise InputError(f"{name} is not a setting. Did you mean {close[0]}?")
+    for name, field in variables.items():
+        if isinstance(field.default, tuple | dict) and (text := os.environ.get(name)):
+            try:
+                json.loads(text)
+            except ValueError:
+                example = '{"a": "b"}' if isinstance(field.default, dict) else '["a", "b"]'
+                raise InputError(f"{name}: write it as JSON, as in {example}.") from None
     try:
         return EnvSettingsSource(Settings)()
     except SettingsError as error:
-        lists = [
-            name for name, field in variables.items() if name in os.environ and isinstance(field.default, tuple | dict)
-        ]
-        raise InputError(f'{" or ".join(lists) or error}: write a list or table as JSON, as in ["a", "b"].') from None
+        raise InputError(f"The environment: {error}. Give each setting its own variable.") from None
 
 
 def _explain(fault: ErrorDetails, source: str) -> str:

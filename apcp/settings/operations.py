@@ -2,6 +2,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, SecretStr, StringConstraints, field_validator
 
+from apcp.settings.feeds import web_address
 from apcp.settings.mail import Address
 from apcp.settings.section import Section
 
@@ -34,6 +35,4 @@ class OperationsSettings(Section):
     @field_validator("heartbeat_url")
     @classmethod
     def _web_address(cls, url: SecretStr | None) -> SecretStr | None:
-        if url and not url.get_secret_value().startswith(("http://", "https://")):
-            raise ValueError("must begin with http:// or https://")
-        return url
+        return SecretStr(web_address(url.get_secret_value())) if url else None

@@ -65,7 +65,8 @@ def test_a_wrong_setting_is_named(load, text, message):
         ("APCP_MAIL__PASWORD", "APCP_MAIL__PASWORD is not a setting. Did you mean APCP_MAIL__PASSWORD?"),
         ("APCP_MAIL_HOST", "Did you mean APCP_MAIL__HOST?"),
         ("APCP_MAIL__COLOUR", "APCP_MAIL__COLOUR: mail.colour is not a setting"),
-        ("APCP_OPERATIONS__OPERATORS", "APCP_OPERATIONS__OPERATORS"),
+        ("APCP_OPERATIONS__OPERATORS", r"^APCP_OPERATIONS__OPERATORS: write it as JSON, as in \["),
+        ("APCP_FEEDS__MIRRORS", r"^APCP_FEEDS__MIRRORS: write it as JSON, as in \{"),
         ("APCP_MAIL", "mail"),
     ],
 )

@@ -101,7 +101,7 @@ def temperature(time, days_before=0):
 
 
 class Services:
-    """One method for each `*_url` setting."""
+    """One method for each of `feed_server.ADDRESSES`."""
 
     def __init__(self, monitors, clock):
         self.monitors, self.clock = monitors, clock

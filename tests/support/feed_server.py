@@ -1,5 +1,6 @@
 """Every feed on one loopback port, with faults to order."""
 
+import json
 import math
 from contextlib import suppress
 from dataclasses import dataclass
@@ -7,9 +8,19 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Event, Thread
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from apcp.settings.feeds import FeedSettings
 from tests.support.feed_replies import OPENAQ_KEY, Reply, Services
 
+# Each is served under its name. Any other address comes here too, under its host.
+ADDRESSES = {
+    "cnemc_url": "https://air.cnemc.cn:18007",
+    "cnemc_history_url": "https://quotsoft.net/air/data",
+    "airnow_url": "https://files.airnowtech.org/airnow",
+    "openaq_url": "https://api.openaq.org/v3",
+    "openaq_archive_url": "https://openaq-data-archive.s3.amazonaws.com",
+    "open_meteo_url": "https://api.open-meteo.com/v1",
+    "open_meteo_history_url": "https://previous-runs-api.open-meteo.com/v1",
+    "open_meteo_geocoding_url": "https://geocoding-api.open-meteo.com/v1",
+}
 DOWN, SILENT, TRICKLE = "drops the connection", "never answers", "sends a byte now and then"
 RUBBISH = Reply("<html><body>The site is being maintained.</body></html>")
 
@@ -34,17 +45,16 @@ class FeedServer:
         self._http.feeds = self
         if tls:
             self._http.socket = tls.wrap_socket(self._http.socket, server_side=True)
-        names = (name for name in FeedSettings.model_fields if name.endswith("_url"))
-        self.urls = {
-            name: f"{'https' if tls else 'http'}://127.0.0.1:{self._http.server_port}/{name}" for name in names
-        }
-        self.settings = self.urls | {"openaq_key": OPENAQ_KEY}
+        root = f"{'https' if tls else 'http'}://127.0.0.1:{self._http.server_port}"
+        self.urls = {name: f"{root}/{name}" for name in ADDRESSES}
+        mirrors = {"https://": root} | {address: self.urls[name] for name, address in ADDRESSES.items()}
+        self.settings = {"mirrors": mirrors, "openaq_key": OPENAQ_KEY}
 
     def __getitem__(self, key):
         return next(monitor for monitor in self.monitors if monitor.key == key)
 
     def environment(self):
-        return {f"APCP_FEEDS__{name.upper()}": value for name, value in self.settings.items()}
+        return {"APCP_FEEDS__MIRRORS": json.dumps(self.settings["mirrors"]), "APCP_FEEDS__OPENAQ_KEY": OPENAQ_KEY}
 
     def answer(self, where, reply, times=math.inf):
         """Requests that contain `where` get this Reply, or DOWN, SILENT or TRICKLE."""

@@ -17,6 +17,7 @@ from apcp.sources.feeds.feed import Piece, Site, measured
 from apcp.sources.feeds.link import Link
 from apcp.sources.feeds.place import Place, coordinates
 
+URL = "https://files.airnowtech.org/airnow"
 _COLUMNS = {"pm25": "PM25", "pm10": "PM10", "no2": "NO2", "so2": "SO2", "co": "CO", "o3": "OZONE"}
 
 
@@ -27,13 +28,13 @@ class AirNow:
     settles_in_days, history_days = 2, 90  # a day is 24 large files
 
     def __init__(self, settings: FeedSettings) -> None:
-        self._url, self._client = settings.airnow_url, Client(settings)
+        self._client = Client(settings)
 
     def find(self, place: Place, now: datetime) -> list[Site]:
         tables = (self._table(start) for start in _starts(now - 12 * HOUR, now))
         # Several files, because agencies report into the newest ones at their own pace.
         if not (newest := list(islice((table for table in tables if table is not None), 3))):
-            raise FeedError("There is no file for any of the last 12 hours. Check feeds.airnow_url and the clock.")
+            raise FeedError("There is no file for any of the last 12 hours. Check this machine's clock.")
         live = {row["AQSID"]: row for rows in newest[::-1] for row in rows if row["Status"] == "Active" and row["PM25"]}
         sites = map(self._site, live.values())
         return [site for site in sites if place.takes_in(site.latitude, site.longitude)]
@@ -48,7 +49,7 @@ class AirNow:
             yield Piece(str(day), links, partial(self._readings, links, starts), [day])
 
     def _table(self, start: datetime) -> list[dict] | None:
-        body = self._client.file(f"{self._url}/{start:%Y/%Y%m%d/HourlyAQObs_%Y%m%d%H}.dat")
+        body = self._client.file(f"{URL}/{start:%Y/%Y%m%d/HourlyAQObs_%Y%m%d%H}.dat")
         if body is None:
             return None
         lines = body.decode("utf-8-sig", "replace").splitlines()

@@ -10,9 +10,5 @@ from apcp.sources.feeds.open_meteo import OpenMeteo
 from apcp.sources.feeds.openaq import OpenAq
 
 # A station that several of them carry is read from the first.
-STATION_FEEDS: dict[str, Callable[[FeedSettings], StationFeed]] = {
-    Cnemc.name: Cnemc,
-    AirNow.name: AirNow,
-    OpenAq.name: OpenAq,
-}
+STATION_FEEDS: dict[str, Callable[[FeedSettings], StationFeed]] = {feed.name: feed for feed in (Cnemc, AirNow, OpenAq)}
 FEEDS: dict[str, Callable[[FeedSettings], Feed]] = {**STATION_FEEDS, OpenMeteo.name: OpenMeteo}

@@ -67,6 +67,7 @@ class Client:
     ) -> None:
         """The key goes in `key_header`, or else in the query as `apikey`."""
         self._timeout, self._quotas, self._wait_when_limited = settings.timeout_seconds, quotas, wait_when_limited
+        self._mirrored = settings.mirrored
         self._verify = str(ca_bundle.expanduser()) if ca_bundle else True
         self._key = key.get_secret_value().strip() if key else ""
         self._spent: deque[tuple[float, float]] = deque()  # when, and how many calls
@@ -90,7 +91,7 @@ class Client:
             self._session.mount(scheme, HTTPAdapter(max_retries=retry))
 
     def json(self, url: str, *, method: str = "GET", calls: float = 1, **request: Any) -> Any:
-        body = self._read(method, url, calls, request)
+        body = self._read(method, url := self._mirrored(url), calls, request)
         try:
             return json.loads(body)
         except ValueError:
@@ -99,7 +100,7 @@ class Client:
     def file(self, url: str) -> bytes | None:
         """None if it is not there, which S3 says with 403."""
         try:
-            return self._read("GET", url, 1, {})
+            return self._read("GET", self._mirrored(url), 1, {})
         except FeedError as error:
             if error.status in (403, 404):
                 return None
@@ -122,7 +123,7 @@ class Client:
         if status == 429:
             raise RefusedError(f"{said} Try again later.", status)
         if status < 400:
-            raise FeedError(f"{said} Check its address under [feeds] in the settings.", status)
+            raise FeedError(f"{said} If it has moved, give its new address in feeds.mirrors.", status)
         raise (NoAnswerError if status >= 500 else FeedError)(said, status)
 
     def _wait_for_turn(self, host: str, calls: float) -> None:

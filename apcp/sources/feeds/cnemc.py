@@ -16,6 +16,7 @@ from apcp.sources.feeds.feed import LIVE_WITHIN, Piece, Site, measured
 from apcp.sources.feeds.link import Link
 from apcp.sources.feeds.place import Place, centre, coordinates
 
+URL, HISTORY_URL = "https://air.cnemc.cn:18007", "https://quotsoft.net/air/data"
 BEIJING_TIME = timezone(timedelta(hours=8))
 # The live field, the daily files' `type`, and the unit.
 _FIELDS = {
@@ -39,7 +40,6 @@ class Cnemc:
     settles_in_days, history_days = 2, 365
 
     def __init__(self, settings: FeedSettings) -> None:
-        self._url, self._history_url = settings.cnemc_url, settings.cnemc_history_url
         self._client = Client(settings, quotas=_POLITE, ca_bundle=settings.cnemc_ca_bundle)
         self._mirror = Client(settings, quotas=_POLITE)
 
@@ -100,7 +100,7 @@ class Cnemc:
         return _readings(self._rows("GetAQIHistoryByConditionHis", data={"date": f"{hour:%Y-%m-%d %H:%M:%S}"}), links)
 
     def _rows(self, call: str, **request: dict[str, str]) -> pd.DataFrame:
-        reply = self._client.json(f"{self._url}/HourChangesPublish/{call}", method="POST", calls=1, **request)
+        reply = self._client.json(f"{URL}/HourChangesPublish/{call}", method="POST", calls=1, **request)
         if not isinstance(reply, list) or (reply and not any("StationCode" in (row or ()) for row in reply)):
             raise FeedError(f"The reply is not a list of stations: it begins “{one_line(reply)[:80]}”.")
         fields = ["StationCode", "PositionName", "Area", "Latitude", "Longitude", "TimePoint", "PM2_5_24h"]
@@ -108,7 +108,7 @@ class Cnemc:
         return pd.DataFrame([row for row in reply if isinstance(row, dict)], columns=fields).astype(str).fillna("")
 
     def _daily_file(self, links: Sequence[Link], day: date) -> pd.DataFrame | None:
-        body = self._mirror.file(f"{self._history_url}/china_sites_{day:%Y%m%d}.csv")
+        body = self._mirror.file(f"{HISTORY_URL}/china_sites_{day:%Y%m%d}.csv")
         if body is None:
             return None
         wanted = {"date", "hour", "type", *(link.key for link in links)}

@@ -5,6 +5,7 @@ import unicodedata
 from apcp.errors import InputError
 from apcp.settings.feeds import FeedSettings
 from apcp.sources.feeds.client import Client, one_line
+from apcp.sources.feeds.open_meteo import service_url
 from apcp.sources.feeds.place import Place
 
 _CLEARLY_LARGER = 5  # times the population: London is the English one, but Portland must be asked about
@@ -15,7 +16,7 @@ def find_city(settings: FeedSettings, text: str) -> Place:
     """`Portland, Maine`: words after a comma name the region, the country or its two-letter code."""
     name, *regions = (part.strip() for part in text.split(","))
     query = {"name": name, "count": 100, "language": "zh" if is_chinese(name) else "en"}
-    reply = _client(settings).json(f"{settings.open_meteo_geocoding_url}/search", params=query)
+    reply = _client(settings).json(f"{service_url('geocoding-api', settings)}/search", params=query)
     towns = [town for town in reply.get("results", []) if town.get("feature_code", "").startswith("PPL")]
     towns.sort(key=_population, reverse=True)
     if not towns:
@@ -38,7 +39,7 @@ def find_city(settings: FeedSettings, text: str) -> Place:
 
 def timezone_at(settings: FeedSettings, place: Place) -> str:
     query = {"latitude": place.latitude, "longitude": place.longitude, "timezone": "auto"}
-    return _client(settings).json(f"{settings.open_meteo_url}/forecast", params=query)["timezone"]
+    return _client(settings).json(f"{service_url('api', settings)}/forecast", params=query)["timezone"]
 
 
 def is_chinese(text: str) -> bool:

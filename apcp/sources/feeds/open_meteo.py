@@ -42,11 +42,8 @@ class OpenMeteo:
     settles_in_days, history_days = 1, 365
 
     def __init__(self, settings: FeedSettings) -> None:
-        self._url, self._history_url, key = (
-            settings.open_meteo_url,
-            settings.open_meteo_history_url,
-            settings.open_meteo_key,
-        )
+        self._url, self._history_url = service_url("api", settings), service_url("previous-runs-api", settings)
+        key = settings.open_meteo_key
         self._client = Client(settings, quotas=[] if key else _FREE_QUOTAS, key=key, wait_when_limited=_wait)
 
     @classmethod
@@ -114,6 +111,11 @@ class OpenMeteo:
         if len(points) != len(links):
             raise FeedError(f"The reply has {len(points)} points, but {len(links)} were asked for.")
         return [weather_table(points, [link.key for link in links], suffix) for suffix in suffixes]
+
+
+def service_url(service: str, settings: FeedSettings) -> str:
+    """Paying customers have hosts of their own."""
+    return f"https://{'customer-' if settings.open_meteo_key else ''}{service}.open-meteo.com/v1"
 
 
 def weather_table(points: Sequence[dict], keys: Sequence[str], suffix: str = "") -> pd.DataFrame:

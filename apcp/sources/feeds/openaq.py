@@ -22,6 +22,7 @@ from apcp.sources.feeds.place import KM_PER_DEGREE, Place, coordinates
 from apcp.sources.hourly import LEAST_COVERAGE, hourly_means, usual_minute
 from apcp.sources.units import MISSING_MARKERS, convert
 
+URL, ARCHIVE_URL = "https://api.openaq.org/v3", "https://openaq-data-archive.s3.amazonaws.com"
 MOST_STATIONS = 50  # for one area, the nearest first: each costs a request an hour
 PAGE = 1000
 _MOST_PAGES = 20
@@ -73,7 +74,7 @@ class OpenAq:
         if not self._settings.openaq_key:
             raise InputError("It needs a key, which is free from explore.openaq.org. Set APCP_FEEDS__OPENAQ_KEY.")
         for page in range(1, _MOST_PAGES + 1):
-            reply = self._api.json(f"{self._settings.openaq_url}/{path}", params=query | {"limit": PAGE, "page": page})
+            reply = self._api.json(f"{URL}/{path}", params=query | {"limit": PAGE, "page": page})
             yield from reply["results"]
             if len(reply["results"]) < PAGE:  # `meta.found` is not a total
                 return
@@ -149,7 +150,7 @@ class OpenAq:
 
     def _archived_day(self, link: Link, day: date) -> pd.DataFrame | None:
         path = f"locationid={link.key}/year={day:%Y}/month={day:%m}/location-{link.key}-{day:%Y%m%d}.csv.gz"
-        if (packed := self._archive.file(f"{self._settings.openaq_archive_url}/records/csv.gz/{path}")) is None:
+        if (packed := self._archive.file(f"{ARCHIVE_URL}/records/csv.gz/{path}")) is None:
             return None
         with gzip.open(io.BytesIO(packed)) as file:
             if len(body := file.read(REPLY_LIMIT + 1)) > REPLY_LIMIT:

@@ -1,5 +1,4 @@
 import re
-from dataclasses import replace
 from pathlib import Path
 
 from apcp.jobs.backfill import backfill
@@ -18,12 +17,10 @@ def test_the_manuals_example_source_works_as_written(fed, feeds, monkeypatch):
     exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], example)
     for catalogue in FEEDS, STATION_FEEDS:
         monkeypatch.setitem(catalogue, "agency", example["Agency"])
-    with_url = fed.settings.feeds.model_copy(update={"agency_url": feeds.urls["airnow_url"]})
-    service = replace(fed, settings=fed.settings.model_copy(update={"feeds": with_url}))
     feeds.answer("/stations", Reply([{"id": "A1", "name": "Harbour", "lat": 1, "lon": 2}]))
     feeds.answer("/hours?since", Reply([{"id": "A1", "end": END.isoformat(), "value": 12}]))
     feeds.answer("/hours?day", Reply([{"id": "A1", "end": "2026-01-13T05:00Z", "value": 34}]))
 
-    discover(service, "1,2", Options(name="Port", feed="agency", timezone="UTC", weather=False))
-    backfill(service, days=2)
-    assert stored(service, "A1")["pm25"].tolist() == [34, 12]
+    discover(fed, "1,2", Options(name="Port", feed="agency", timezone="UTC", weather=False))
+    backfill(fed, days=2)
+    assert stored(fed, "agency-A1")["pm25"].tolist() == [34, 12]

@@ -130,3 +130,12 @@ def test_a_closed_port_is_named_without_the_password_in_the_url(feed_settings, r
     with pytest.raises(NoAnswerError) as caught:
         Client(feed_settings).json(f"http://user:hunter2@127.0.0.1:{refusing_port}/v3")
     assert str(caught.value) == f"127.0.0.1:{refusing_port} could not be read (Connection refused)."
+
+
+@pytest.mark.parametrize("ends", [("", ""), ("/", ""), ("", "/")])
+def test_the_mirror_with_the_longest_beginning_is_asked(ends):
+    mirrors = {"https://": "http://127.0.0.1/any", f"https://example.org/v1{ends[0]}": f"http://127.0.0.1/own{ends[1]}"}
+    settings = FeedSettings(mirrors=mirrors)
+    assert settings.mirrored("https://example.org/v1/hours") == "http://127.0.0.1/own/hours"
+    assert settings.mirrored("https://example.org/v2/hours") == "http://127.0.0.1/any/example.org/v2/hours"
+    assert FeedSettings().mirrored("https://example.org/v1/hours") == "https://example.org/v1/hours"

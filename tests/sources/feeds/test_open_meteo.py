@@ -5,7 +5,9 @@ from datetime import date, timedelta
 import pandas as pd
 import pytest
 
+from apcp.settings.feeds import FeedSettings
 from apcp.sources.feeds.client import FeedError, RefusedError
+from apcp.sources.feeds.fetching import fetch_each
 from apcp.sources.feeds.open_meteo import OpenMeteo, weather_table
 from apcp.sources.feeds.place import Place
 from tests.support.clock import END
@@ -101,3 +103,11 @@ def test_a_spent_minute_is_waited_for(feeds, feed_settings, waits):
 def test_areas_share_requests_but_one_that_failed_goes_alone(feed_settings):
     links = [replace(LINK, key=str(number), error="bad" if number == 7 else None) for number in range(61)]
     assert [len(piece.links) for piece in OpenMeteo(feed_settings).recent(links, NOW, NOW)] == [50, 10, 1]
+
+
+def test_a_key_goes_to_the_customers_hosts(feeds):
+    feeds.answer("customer-", Reply({}))
+    feed = OpenMeteo(FeedSettings(**feeds.settings, open_meteo_key="paid"))
+    list(fetch_each([*feed.recent([LINK], END, END), *feed.history({END.date(): [LINK]})]))
+    hosts = [request.split("/")[1] for request in feeds.asked("apikey=paid")]
+    assert hosts == ["customer-api.open-meteo.com", "customer-previous-runs-api.open-meteo.com"]
