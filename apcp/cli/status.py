@@ -1,5 +1,6 @@
 """`apcp status`."""
 
+import gc
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -16,6 +17,7 @@ app = typer.Typer()
 @app.command()
 def status(as_json: Annotated[bool, typer.Option("--json", help="For a monitoring system.")] = False) -> None:
     """Show the service's health and the next set-up step. Exit code 0 means healthy, and 1 that there is trouble."""
+    gc.disable()  # what imports make lives to the end, and searching it for garbage is a fifth of this command's time
     import json
     from dataclasses import asdict
     from datetime import datetime
@@ -23,6 +25,8 @@ def status(as_json: Annotated[bool, typer.Option("--json", help="For a monitorin
     from apcp.jobs.service import Service
     from apcp.jobs.status import status
 
+    gc.freeze()
+    gc.enable()
     try:
         service = Service.from_environment()
         found = status(service)

@@ -1,9 +1,13 @@
 """What commands share: reading times, and showing progress and tables."""
 
+import shutil
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
+
+import typer
 
 from apcp.clock import find_zone
 from apcp.errors import InputError
@@ -47,13 +51,19 @@ def progress_bar(title: str = "") -> Iterator[Callable[[str, float], None]]:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Cells are shown as plain text, and None as nothing. Lines are wrapped only on a terminal."""
+    """Cells are shown as plain text, and None as nothing. Lines are wrapped only on a terminal that is too narrow."""
+    from rich.cells import cell_len, set_cell_size
+
+    lines = [headings, *(["" if cell is None else " ".join(str(cell).split()) for cell in row] for row in rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    if not sys.stdout.isatty() or sum(widths) + 2 * (len(widths) - 1) <= shutil.get_terminal_size().columns:
+        # Rich takes half a millisecond a row, which a country's stations or subscribers make a long wait.
+        typer.echo("\n".join("  ".join(map(set_cell_size, line, widths)).rstrip() for line in lines))
+        return
     from rich.console import Console
     from rich.table import Column, Table
-    from rich.text import Text
 
     table = Table(*(Column(heading, overflow="fold") for heading in headings), box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*(Text("" if cell is None else str(cell)) for cell in row))
-    console = Console()
-    (console if console.is_terminal else Console(width=10_000)).print(table)
+    for line in lines[1:]:
+        table.add_row(*line)
+    Console(markup=False, emoji=False).print(table)

@@ -85,7 +85,7 @@ def _areas(service: Service, conn: Connection) -> list[AreaStatus]:
     newest, heard = last_hours(conn), defaultdict(list)
     for station in all_stations(conn):
         heard[station.area].append(newest.get(station.id))
-    runs, champions, trained = latest_runs(conn, names), models.champions(conn), models.last_trained(conn)
+    runs, champions, trained = latest_runs(conn), models.champions(conn), models.last_trained(conn)
     faults, poor = models.failed_champions(conn), areas_below_persistence(conn)
     areas = []
     for name in names:

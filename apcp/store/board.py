@@ -7,9 +7,8 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from apcp.area import WHOLE_AREA
-from apcp.store.areas import areas
 from apcp.store.database import UtcDateTime
-from apcp.store.forecasts import daily_forecasts, runs
+from apcp.store.forecasts import daily_forecasts, latest_run_ids, runs
 
 
 @dataclass(frozen=True)
@@ -36,12 +35,7 @@ class SilentStation:
 
 def glances(conn: Connection) -> dict[str, Glance]:
     """By the name of each area that has a forecast."""
-    own, day = runs.alias(), daily_forecasts.c
-    newest = sa.select(own.c.id).where(own.c.area == areas.c.name, own.c.mode == "live").order_by(own.c.origin.desc())
-    # Materialised, or the planner may start from the forecasts of every hour ever published.
-    latest = (
-        sa.select(newest.limit(1).scalar_subquery().label("id")).select_from(areas).cte().prefix_with("MATERIALIZED")
-    )
+    latest, day = latest_run_ids(), daily_forecasts.c
     query = (
         sa.select(
             *runs.c["area", "standard", "origin", "stale_at", "fallback", "notes", "observed"],

@@ -1,6 +1,5 @@
 """Published forecasts. A run is one area's forecast at one origin, and its rows never change."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, Literal
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from apcp.store.areas import areas
 from apcp.store.database import UtcDateTime, bulk_write, metadata, read_frame
 
 if TYPE_CHECKING:
@@ -131,9 +131,18 @@ def latest_run(conn: Connection, area: str, mode: str = "live", at: datetime | N
     return None if row is None else _run(row)
 
 
-def latest_runs(conn: Connection, areas: Sequence[str], mode: str = "live") -> dict[str, Run]:
-    """The newest run of each named area that has one."""
-    return {area: run for area in areas if (run := latest_run(conn, area, mode))}
+def latest_runs(conn: Connection) -> dict[str, Run]:
+    """The newest live run, by the name of each area that has one."""
+    latest = latest_run_ids()
+    return {row.area: _run(row) for row in conn.execute(runs.select().join(latest, runs.c.id == latest.c.id))}
+
+
+def latest_run_ids() -> sa.CTE:
+    """The `id` of each area's newest live run."""
+    own = runs.alias()
+    newest = sa.select(own.c.id).where(own.c.area == areas.c.name, own.c.mode == "live").order_by(own.c.origin.desc())
+    # Materialised, or the planner may start from the forecasts of every hour ever published.
+    return sa.select(newest.limit(1).scalar_subquery().label("id")).select_from(areas).cte().prefix_with("MATERIALIZED")
 
 
 def run_at(conn: Connection, area: str, origin: datetime, mode: str = "live") -> Run | None:

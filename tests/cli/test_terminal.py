@@ -33,6 +33,15 @@ def test_a_printed_time_can_be_typed_back(quarters, zone):
     assert parse_time(show_time(moment, zone), "UTC") == moment
 
 
-def test_a_table_shows_brackets_as_text(capsys):
-    print_table(["Area"], [["[bold]Delhi[/x]"]])
-    assert "[bold]Delhi[/x]" in capsys.readouterr().out
+def test_a_table_lines_up_wide_characters_and_shows_brackets_as_text(capsys):
+    print_table(["Area", "Level"], [["北京", 4], ["[b]A[/x]", None]])
+    assert capsys.readouterr().out == "Area      Level\n北京      4\n[b]A[/x]\n"
+
+
+@pytest.mark.parametrize(("terminal", "lines"), [(True, 3), (False, 2)])
+def test_a_table_is_wrapped_only_for_a_narrow_terminal(capsys, monkeypatch, terminal, lines):
+    monkeypatch.setenv("COLUMNS", "30")
+    monkeypatch.setattr("sys.stdout.isatty", lambda: terminal)
+    print_table(["Area", "Reason"], [["[b]A[/x]", "Straw is being burnt upwind"]])
+    shown = capsys.readouterr().out
+    assert (len(shown.splitlines()), "[b]A[/x]" in shown) == (lines, True)

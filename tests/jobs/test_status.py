@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from sqlalchemy import event
 from typer.testing import CliRunner
 
+from apcp.area import Area
 from apcp.cli.main import app
 from apcp.jobs.deliver import deliver
 from apcp.jobs.status import status
@@ -32,6 +34,23 @@ def test_a_healthy_service_reports_its_ages(service, clock):
     assert (found.healthy, found.unsent_mail) == (True, 0)
     assert (area.reporting, area.stations, area.data_age_hours) == (1, 3, 2.5)
     assert (area.last_forecast, area.model_age_days) == (END, 0.1)
+
+
+def test_each_area_shows_its_newest_live_forecast_with_no_query_of_its_own(service, clock):
+    make_healthy(service)
+    statements = []
+    event.listen(service.engine, "before_cursor_execute", lambda *call: statements.append(call[2]))
+    status(service)
+    for_one = len(statements)
+    clock.advance(hours=1)
+    add_forecast(service, mode="replay")
+    add_area(service, Area("Newtown", "UTC"))
+    clock.advance(hours=1)
+    make_healthy(service, Area("Hilltop", "UTC"))
+    statements.clear()
+    found = {area.name: area.last_forecast for area in status(service).areas}
+    assert found == {"Riverton": END, "Hilltop": END + timedelta(hours=2), "Newtown": None}
+    assert len(statements) <= for_one + 1  # the next step looks at the area without a model
 
 
 @pytest.mark.parametrize(
