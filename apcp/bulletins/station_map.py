@@ -62,12 +62,13 @@ def station_map(sites: Sequence[Site]) -> StationMap | None:
                 tracks.append((there + towards * (start + 1), here - towards * (reach + 2)))
 
     taken = [_box(at[id_], radius[id_], radius[id_]) for id_ in at] + [_around(wind) for wind in winds]
+    scale_km = max(km for km in (0, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000) if km * scale <= WIDTH / 4)
+    taken += [(0, height - 32, 14 + scale_km * scale, height), (WIDTH - 26, 0, WIDTH, 42)]  # the scale, and north
     markers = []
     for site in placed:
         here, reach = at[site.station.id], radius[site.station.id]
         name_at = _claim_room(site.station.name, here, reach, taken) if len(at) <= MOST_LABELLED else None
         markers.append(Marker(site, here, reach, name_at))
-    scale_km = max(km for km in (0, 1, 2, 5, 10, 20, 50, 100, 200, 500, 1000) if km * scale <= WIDTH / 4)
     return StationMap(markers, winds, tracks, scale_km, scale_km * scale, height)
 
 

@@ -46,6 +46,8 @@ def warning_story(change: Change, situation: Situation, t: Words) -> Story:
         span = t.span(max(change.until - onset, timedelta(hours=1)))
         how_long = t("warning.lasts", span=span, time=t.time(change.until))
         subject = t("warning.subject_lasting", subject=subject, span=span)
+    elif change.until and timing != "held":
+        how_long = t("warning.lasts_briefly")
     if change.basis is Basis.FORECASTER:
         how_long = t("warning.lasts_until_expiry", time=t.zoned(change.expires_at))
 

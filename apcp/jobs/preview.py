@@ -38,7 +38,7 @@ def preview(service: Service, area: Area, language: str | None = None) -> list[P
         run.warning_level, None, at=situation.at, expires_at=situation.at + timedelta(hours=12), who="", reason=""
     )
     mails = {
-        "warning": (change, situation) if change else (sample, replace(situation, simulated=True)),
+        "warning": (change, situation) if change and change.stands else (sample, replace(situation, simulated=True)),
         "outlook": (change, situation),
     }
     if situation.forecast.rises:

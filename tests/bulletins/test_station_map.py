@@ -28,6 +28,11 @@ def test_arrows_point_where_the_air_is_going():
         assert (head - tail) / abs(head - tail) == pytest.approx(1)
 
 
+def test_a_name_in_the_corner_keeps_off_the_scale():
+    corner, _ = station_map([site("South-west", 0, 0), site("North-east", 0.1, 0.1)]).markers
+    assert corner.name_at.imag < corner.at.imag  # above its marker, though below is the first choice
+
+
 def test_the_date_line_does_not_split_an_area():
     west, east = station_map([site("West", -17, 179.9), site("East", -17, -179.9)]).markers
     assert west.at.real < east.at.real

@@ -1,12 +1,16 @@
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
 from apcp.cli.main import app
+from apcp.jobs.override import withdraw_warning
+from apcp.jobs.warn import warn
 from apcp.store.reports import latest_report
 from apcp.store.warnings import history
 from tests.support.bulletins import AREA, add_area, add_forecast
+from tests.support.clock import END
 
 
 def preview(*options):
@@ -25,6 +29,14 @@ def test_it_writes_each_bulletin_and_publishes_nothing(sqlite_service):
     assert "cid:" not in files["outlook.html"]
     with sqlite_service.reading() as conn:
         assert (history(conn), latest_report(conn, AREA.name)) == ([], None)
+
+
+def test_it_shows_a_sample_warning_after_the_last_one_is_over(sqlite_service, home):
+    add_forecast(sqlite_service, add_area(sqlite_service))
+    warn(sqlite_service, AREA, END)
+    withdraw_warning(sqlite_service, AREA, who="desk", reason="Rain", expires_at=END + timedelta(hours=6))
+    preview()
+    assert "PM2.5 warning: Moderately polluted (level 4)" in (home / "preview/warning.txt").read_text("utf-8")
 
 
 @pytest.mark.parametrize(

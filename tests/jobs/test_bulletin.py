@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from datetime import timedelta
 from io import BytesIO
+from types import SimpleNamespace
 
 import lxml.html
 import numpy as np
@@ -26,6 +27,7 @@ from apcp.store.skill import replace_scores
 from apcp.warnings.standards import standard_files
 from tests.support.bulletins import AREA, PLACES, add_area, add_forecast
 from tests.support.clock import END
+from tests.support.record import store_champion
 
 HOUR = timedelta(hours=1)
 MARKUP = """<img src=x onerror="alert(1)">&{{ 7*7 }}{area}</style>"""
@@ -261,6 +263,18 @@ def test_a_warning_that_only_missing_data_holds_up_says_so(riverton, clock):
     pattern = "the warning still stands .* since Thu 15 Jan, 14:00 .* further notice.* until measurements confirm"
     assert re.search(pattern, text_of(html, "warning"))
     assert text_of(html, "now").startswith("Last measured 200 µg/m³ Too little recent data")
+
+
+def test_a_measured_level_that_is_forecast_to_pass_within_the_hour_says_so(riverton):
+    says(mail(riverton, *hour(riverton, measured=200, course=20)), "expected to improve soon")
+
+
+@pytest.mark.parametrize(("weight", "phrase"), [(0.0, "no weight in this forecast"), (0.1, "one member")])
+def test_a_report_says_whether_the_formulas_count(riverton, weight, phrase):
+    summary = {"weights": {"genetic": weight}, "formulas": [{"cluster": 1, "lead": 6, "text": "change = 2 × BP"}]}
+    model = SimpleNamespace(trained_until=END, summary=lambda: summary)
+    add_forecast(riverton, model_id=store_champion(riverton, AREA, model, b"never loaded"))
+    assert phrase in text_of(report(riverton), "formulas")
 
 
 def test_a_report_is_published_once_and_again_when_its_warning_changes(service, clock, home):
