@@ -1,6 +1,8 @@
 """`apcp demo`."""
 
 import shlex
+import shutil
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -40,9 +42,10 @@ def demo(
         typer.echo(f"  {describe_change(change, area, home)}")
     if not done.changes:
         typer.echo(f"  No warning was due under {standard}. Try another --standard.")
+    command = "apcp" if shutil.which("apcp") else shlex.quote(sys.argv[0])  # `make demo` activates nothing
     typer.echo(
         f"\nReport    {done.report}\n"
         f"Mail      {home / 'mail'} ({done.mails} .eml files)\n"
         f"Database  {settings.sqlite_file}\n"
-        f"\nOther commands work on it too, as in: APCP_HOME={shlex.quote(str(home))} apcp export warnings"
+        f"\nOther commands work on it too, as in: APCP_HOME={shlex.quote(str(home))} {command} warnings history"
     )

@@ -34,6 +34,13 @@ def grade(
         raise InputError(f'"{value}" is not a concentration. Give µg/m³ from 0 to {HIGHEST:,}, such as 35.5.')
     bands = standards.standard(standard or load_settings().standard, home_folder())
     band = bands.band(int(bands.level_of(concentration)))
-    if language not in band.name:
-        raise InputError(f'{bands.id} has no names in "{language}". Use one of {", ".join(band.name)}.')
-    typer.echo(f"{band.level}\t{bands.index_of(concentration)}\t{band.name[language]}")
+    name = band.name.get(language) or _translated(band.name, language)
+    typer.echo(f"{band.level}\t{bands.index_of(concentration)}\t{name}")
+
+
+def _translated(name: dict[str, str], language: str) -> str:
+    from apcp.bulletins.language import words
+    from apcp.bulletins.letterhead import overrides_folder
+    from apcp.settings.load import home_folder
+
+    return words(language, overrides_folder(home_folder())).of(name)

@@ -25,7 +25,7 @@ def add(
     address: Address,
     area: Areas = None,
     level: Annotated[int | None, typer.Option(help="The lowest level to hear of. By default, all.")] = None,
-    language: Annotated[str | None, typer.Option(metavar="CODE", help="en or zh. By default the area's.")] = None,
+    language: Annotated[str | None, typer.Option(metavar="CODE", help="Such as zh. By default the area's.")] = None,
     warnings: Annotated[bool, typer.Option(help="Warnings, and their end.")] = True,
     rises: Annotated[bool, typer.Option(help="Alerts to a sharp rise that brings no warning.")] = True,
     outlook: Annotated[bool, typer.Option(help="The daily outlook.")] = True,

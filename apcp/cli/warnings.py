@@ -57,7 +57,11 @@ def history(
     service = Service.from_environment()
     with service.reading() as conn:
         name = get_area(conn, area).name if area else None
-        _show(service, warnings.history(conn, name, "replay" if replay else "live", limit))
+        changes = warnings.history(conn, name, "replay" if replay else "live", limit)
+    if changes:
+        _show(service, changes)
+    else:
+        typer.echo("No replay has given a warning." if replay else "No live warning has been given. Try --replay.")
 
 
 @group.command("set")

@@ -42,4 +42,8 @@ def raise_failures(failures: dict[str, Exception]) -> None:
     if failures:
         kinds = {UnavailableError if isinstance(error, OSError) else type(error) for error in failures.values()}
         kind = kinds.pop() if kinds in ({InputError}, {UnavailableError}) else ApcpError
-        raise kind("\n".join(f"{name}: {str(error).removeprefix(f'{name}: ')}" for name, error in failures.items()))
+        raise kind("\n".join(_led_by(name, str(error)) for name, error in failures.items()))
+
+
+def _led_by(name: str, message: str) -> str:
+    return message if message.startswith((f"{name}:", f"{name} ")) else f"{name}: {message}"

@@ -73,7 +73,9 @@ def _past_days(
         seen += [Outcome(each.piece, None, each.error, each.gave_up) for each in batch]  # the rows can go
     result.problems += [f"Past days: {line}" for line in shortfalls(plan, seen)]
     if plan and result.absent == len(plan) and not any(link.newest for link in links):
-        result.problems.append(f"Past days: none of the {len(plan)} files is there. Check the address in the settings.")
+        result.problems.append(
+            f"Past days: none of the {len(plan)} files is there. If they have moved, say where in feeds.mirrors."
+        )
 
 
 def _fetch(feed: Feed, plan: Sequence[Piece], progress: Progress) -> Iterator[Outcome]:

@@ -24,7 +24,7 @@ def init(home: Path, *, timezone: str, standard: str, language: str) -> Service:
             f"{path} exists, with {differing[0]} {getattr(settings, differing[0])}. "
             "Edit that file, or set APCP_HOME to another folder. Nothing was changed."
         )
-    home.mkdir(parents=True, exist_ok=True)
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)  # it will hold subscribers' addresses
     engine = connect(settings.database)
     migrate(engine)
     (home / settings.files.drop_folder).mkdir(parents=True, exist_ok=True)

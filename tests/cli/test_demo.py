@@ -26,8 +26,11 @@ def test_the_demo_runs_into_an_episode_apart_from_the_live_home(tmp_path, home, 
     monkeypatch.setenv("APCP_DATABASE_URL", f"postgresql://127.0.0.1:{refusing_port}/live")
     monkeypatch.setattr("apcp.jobs.demo.QUICK", ForecastSettings(effort=0.02))
     monkeypatch.setattr("apcp.jobs.demo.HOURS", 12)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr("sys.argv", [".venv/bin/apcp", "demo"])
     output, counts = run_demo(tmp_path)
     assert "warning issued" in output
+    assert output.endswith("apcp-demo .venv/bin/apcp warnings history\n")
     assert all(counts.values()), counts
     (report,) = tmp_path.glob("apcp-demo/reports/*.html")
     assert str(report) in output

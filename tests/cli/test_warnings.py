@@ -29,6 +29,14 @@ def test_grade_prints_level_index_and_name_with_no_home(home, arguments, line):
     assert not home.exists()
 
 
+def test_grade_speaks_an_agency_s_own_language(home):
+    assert "Use one of en, zh." in apcp("grade", "200", "--language", "fr", code=2)
+    (home / "templates/languages").mkdir(parents=True)
+    (home / "templates/languages/fr.toml").write_text('[standards]\n"Heavily polluted" = "Très pollué"', "utf-8")
+    assert apcp("grade", "200", "--language", "fr") == "5\t250\tTrès pollué\n"
+    assert apcp("grade", "10", "--language", "fr").endswith("\tExcellent\n")
+
+
 @pytest.mark.parametrize("value", ["-5", "nan", "inf", "1e300", "35,5", "much"])
 def test_grade_refuses_what_is_no_concentration(value):
     assert f'"{value}" is not a concentration' in apcp("grade", value, "--standard", "eu", code=2)
@@ -45,6 +53,7 @@ def test_grade_loads_no_heavy_library():
 
 def test_a_forecaster_s_shift(sqlite_service, smtp):
     Town(sqlite_service)
+    assert apcp("warnings", "history") == "No live warning has been given. Try --replay.\n"
     apcp("subscribers", "add", "school@example.org", "--area", "Riverton", "--level", "5", "--no-outlook")
     assert "school@example.org Riverton 5 (the area's) warnings, rises" in " ".join(apcp("subscribers", "list").split())
     decision = "Riverton", "--reason", "[bold]Fire", "--who", "night desk"
