@@ -183,7 +183,8 @@ def _discovery(
         for setting in ("timezone", "standard", "language"):
             if getattr(options, setting) not in (None, getattr(area, setting)):
                 raise InputError(
-                    f"{area.name} has the {setting} {getattr(area, setting)}; --{setting} is for new areas."
+                    f"{area.name} has the {setting} {getattr(area, setting)}; --{setting} is for new areas. "
+                    "Change it with `apcp areas set`."
                 )
     matches = match_sites(sites, area.name if area else name, known.stations, known.links, service.now())
     read = [match.site for match in matches if match.link]
