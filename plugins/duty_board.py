@@ -80,6 +80,13 @@ def explain(_: Request, error: ApcpError) -> Response:
     return PlainTextResponse(str(error), 503 if isinstance(error, UnavailableError) else 400)
 
 
+@app.exception_handler(401)
+def ask_to_log_in(request: Request, _: Exception) -> Response:
+    """For a bookmark, or a board that was left open until its login ran out."""
+    login = f"../api/v2/auth/login?{urlencode({'next': request.scope['root_path'] + '/'})}"
+    return page(f'<title>PM2.5</title><a href="{login}" target="_top">Log in</a> to see the duty board.', 401)
+
+
 @app.get("/")
 def areas(board: BoardDep, q: str = "") -> Response:
     return page(board.areas(q))

@@ -36,14 +36,15 @@ def words(code: str, overrides: Path | None = None, timezone: str = "UTC") -> "W
     """English stands in for any phrase that an agency's own language leaves out."""
     if code not in languages(overrides):
         raise InputError(f'There are no bulletins in "{code}". Use one of {", ".join(languages(overrides))}.')
-    paths = [folder / f"{name}.toml" for name in ("en", code) for folder in _folders(overrides)]
-    found = [phrases(path, path.stat().st_mtime_ns) for path in paths if path.exists()]
-    merged = {key: text for part in found for key, text in part.items()}
+    own = _written(code, overrides)
+    tag = own.get("language.tag", code.replace("_", "-"))
     try:
-        locale = Locale.parse(merged["language.tag"], sep="-")
-    except (ValueError, UnknownLocaleError):
-        raise InputError(f'language.tag in languages/{code}.toml is not a known tag such as "pt-BR".') from None
-    return Words(code, merged, locale, ZoneInfo(timezone))
+        locale = Locale.parse(tag, sep="-")
+    except (ValueError, TypeError, UnknownLocaleError):
+        raise InputError(f'Set language.tag in languages/{code}.toml to a known tag, such as "pt-BR".') from None
+    # Only these two must not be English's, or the board and CAP would pass the language off as English.
+    identity = {"language.tag": tag, "language.name": locale.display_name or code}
+    return Words(code, _written("en", overrides) | identity | own, locale, ZoneInfo(timezone))
 
 
 @cache
@@ -130,3 +131,9 @@ class Words:
 
 def _folders(overrides: Path | None) -> list[Path]:
     return [folder / "languages" for folder in (TEMPLATES, overrides) if folder]
+
+
+def _written(code: str, overrides: Path | None) -> dict[str, str]:
+    paths = [folder / f"{code}.toml" for folder in _folders(overrides)]
+    found = [phrases(path, path.stat().st_mtime_ns) for path in paths if path.exists()]
+    return {key: text for part in found for key, text in part.items()}

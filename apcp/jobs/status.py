@@ -36,6 +36,7 @@ class AreaStatus:
     stale: bool
     mean_is_late: bool  # that forecast had no recent, usable PM2.5 from enough stations
     fallback: bool
+    new_model: bool  # the one in use was trained after that forecast
     left_out: tuple[str, ...]  # members that failed in the last forecast
     model_id: int | None
     model_age_days: float | None  # since the last hour that it learnt from
@@ -101,6 +102,7 @@ def _areas(service: Service, conn: Connection) -> list[AreaStatus]:
                 stale=not run or now > run.stale_at,
                 mean_is_late=bool(run and (run.data_age_hours is None or run.data_age_hours > late_hours)),
                 fallback=bool(run and run.fallback),
+                new_model=bool(run and model and model.trained_at > run.published_at),
                 left_out=run.left_out if run else (),
                 model_id=model.id if model else None,
                 model_age_days=age(model.trained_until if model else None, DAY),
@@ -128,7 +130,7 @@ def _area_troubles(area: AreaStatus) -> Iterator[Trouble]:
         yield trouble("no_model", "no model yet, so forecasts are the fallback.")
     elif area.model_fault:
         yield trouble("failed_model", f"model {area.model_id} cannot be used. {area.model_fault}")
-    elif area.fallback and not area.mean_is_late:
+    elif area.fallback and not (area.mean_is_late or area.new_model):
         yield trouble("degraded_forecast", "the last forecast was the fallback.")
     elif area.left_out:
         yield trouble("degraded_forecast", f"the last forecast was made without {', '.join(area.left_out)}.")

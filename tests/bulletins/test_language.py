@@ -121,6 +121,12 @@ def test_a_new_language_is_one_file(tmp_path):
     assert t.of(standard("cn-2026").band(5).name) == "Très pollué"
 
 
+def test_a_partial_language_is_not_passed_off_as_english(tmp_path):
+    own_language(tmp_path, "fr", '[label]\nwhy = "Pourquoi"')
+    t = words("fr", tmp_path)
+    assert (t("language.tag"), t("language.name")) == ("fr", "français")
+
+
 def test_an_agency_can_reword_one_phrase(tmp_path):
     own_language(tmp_path, "en", '[label]\nwhy = "Cause"')
     assert (words("en", tmp_path)("label.why"), words("zh", tmp_path)("label.why")) == ("Cause", "原因")

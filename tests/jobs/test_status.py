@@ -83,6 +83,14 @@ def test_a_lesser_forecast_is_trouble(sqlite_service, clock, forecast, expected)
     assert kinds(sqlite_service) == {expected}
 
 
+def test_a_fallback_from_before_the_first_model_is_no_trouble(sqlite_service, clock):
+    add_reading(sqlite_service, add_area(sqlite_service))
+    add_forecast(sqlite_service, fallback=True)
+    clock.advance(minutes=5)
+    add_model(sqlite_service)
+    assert kinds(sqlite_service) == set()
+
+
 def test_a_damaged_model_poor_skill_and_a_rejected_file_are_trouble(sqlite_service, home):
     make_healthy(sqlite_service)
     score = {"station": "(area)", "lead": 6, "period_start": END, "period_end": END, "cases": 500, "fallback_cases": 0}

@@ -73,6 +73,16 @@ def test_nothing_answers_without_a_login(airflow_api, browser, live):
     assert changes(live, "Quietfield") == []
 
 
+def test_a_bookmark_leads_through_the_login_to_the_board(airflow_api, browser, live):
+    page = browser.new_page()
+    page.goto(f"{airflow_api.url}/apcp/")
+    page.get_by_role("link", name="Log in").click()
+    page.fill("input[name=username]", "viewer")
+    page.fill("input[name=password]", airflow_api.password("viewer"))
+    page.click("button[type=submit]")
+    page.get_by_text("Areas, worst first").wait_for()
+
+
 def test_a_forecaster_finds_the_board_issues_a_warning_and_withdraws_it(airflow_api, forecaster, live):
     from playwright.sync_api import expect
 
