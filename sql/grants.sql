@@ -3,7 +3,7 @@
 GRANT CONNECT ON DATABASE {database} TO {role};
 GRANT USAGE ON SCHEMA {schema} TO {role};
 GRANT SELECT ON {views} TO {role};
-ALTER ROLE {role} CONNECTION LIMIT 10;
+ALTER ROLE {role} LOGIN CONNECTION LIMIT 10;
 ALTER ROLE {role} IN DATABASE {database} SET search_path = {schema};
 ALTER ROLE {role} IN DATABASE {database} SET default_transaction_read_only = on;
 ALTER ROLE {role} IN DATABASE {database} SET statement_timeout = {timeout};

@@ -62,11 +62,17 @@ def backup(file: Path) -> None:
 def restore(file: Path) -> None:
     """Fill an empty database, SQLite or PostgreSQL, from a back-up."""
     from apcp.jobs import database
+    from apcp.settings import FILE_NAME
     from apcp.settings.load import load_settings
 
+    settings = load_settings()
     with progress_bar("Restoring") as progress:
-        rows = database.restore(load_settings(), file, progress)
+        rows = database.restore(settings, file, progress)
     typer.echo(f"Restored {rows:,} rows.")
+    if not (settings.home / FILE_NAME).exists():
+        typer.echo(
+            f"Put your {FILE_NAME} in {settings.home} too. A back-up holds no settings, not even the mail server."
+        )
 
 
 @db.command()

@@ -15,14 +15,16 @@ def init(
 ) -> None:
     """Make a home (APCP_HOME, or ./apcp-home) with commented settings and an empty database."""
     from apcp.jobs.init import init
+    from apcp.jobs.status import status
     from apcp.settings import FILE_NAME
     from apcp.settings.load import home_folder
     from apcp.store.database import describe
 
     service = init(home_folder(), timezone=timezone, standard=standard, language=language)
+    next_step = status(service).next_step
     service.engine.dispose()
     typer.echo(
         f"Settings  {service.settings.home / FILE_NAME}\n"
         f"Database  {describe(service.engine)}\n"
-        "Next, add stations: `apcp discover CITY`, or `apcp import stations FILE`."
+        f"Next: {next_step or 'Nothing is left to set up.'}"
     )

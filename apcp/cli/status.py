@@ -28,8 +28,7 @@ def status(as_json: Annotated[bool, typer.Option("--json", help="For a monitorin
     gc.freeze()
     gc.enable()
     try:
-        service = Service.from_environment()
-        found = status(service)
+        found = status(Service.from_environment())
     except ApcpError as error:
         if as_json:
             typer.echo(json.dumps({"healthy": False, "error": str(error)}))
@@ -37,14 +36,14 @@ def status(as_json: Annotated[bool, typer.Option("--json", help="For a monitorin
     if as_json:
         typer.echo(json.dumps({"healthy": found.healthy, **asdict(found)}, indent=2, default=datetime.isoformat))
     else:
-        _show(found, service.settings.timezone)
+        _show(found)
     raise typer.Exit(0 if found.healthy else 1)
 
 
-def _show(found: "Status", timezone: str) -> None:
+def _show(found: "Status") -> None:
     if found.areas:
         headings = "Area", "Reporting", "Data age", "Last forecast", "Model age"
-        print_table(headings, (_row(area, timezone) for area in found.areas))
+        print_table(headings, map(_row, found.areas))
         typer.echo(f"\nUnsent mail: {found.unsent_mail}")
     typer.echo("Healthy." if found.healthy else "Trouble:")
     for trouble in found.troubles:
@@ -53,12 +52,12 @@ def _show(found: "Status", timezone: str) -> None:
         typer.echo(f"Next: {found.next_step}")
 
 
-def _row(area: "AreaStatus", timezone: str) -> tuple[str, ...]:
+def _row(area: "AreaStatus") -> tuple[str, ...]:
     marks = "".join(f", {mark}" for mark, holds in (("stale", area.stale), ("fallback", area.fallback)) if holds)
     return (
         area.name,
         f"{area.reporting} of {area.stations}",
         "no data" if area.data_age_hours is None else f"{area.data_age_hours} h",
-        show_time(area.last_forecast, timezone) + marks if area.last_forecast else "none",
+        show_time(area.last_forecast, area.timezone) + marks if area.last_forecast else "none",
         "no model" if area.model_age_days is None else f"{area.model_age_days} days",
     )

@@ -78,7 +78,8 @@ def _ingest(service: Service, path: Path, mark: tuple[float, int]) -> Dropped:
             return Dropped(path.name)
         problem = f"{error}" if isinstance(error, ApcpError) else f"{path.name} could not be read ({error!r})."
         problem += " Nothing was imported."
-        log.warning("%s", problem, exc_info=not isinstance(error, InputError))
+        if not isinstance(error, InputError):  # the caller reports the problem itself
+            log.exception("%s failed", path.name)
         rejected = _free_name(path, "rejected")
         rejected.with_name(f"{rejected.name}.txt").write_text(problem + "\n", "utf-8", "replace")
         path.rename(rejected)

@@ -28,6 +28,7 @@ _FORGOTTEN = timedelta(days=2)  # a job that has not run for this long is no lon
 @dataclass(frozen=True)
 class AreaStatus:
     name: str
+    timezone: str
     stations: int
     reporting: int  # stations whose newest reading is not late
     newest_reading: datetime | None
@@ -81,7 +82,7 @@ def _areas(service: Service, conn: Connection) -> list[AreaStatus]:
     def age(moment: datetime | None, unit: timedelta) -> float | None:
         return round((now - moment) / unit, 1) if moment else None
 
-    now, names = service.now(), [area.name for area in all_areas(conn)]
+    now, zones = service.now(), {area.name: area.timezone for area in all_areas(conn)}
     late_hours = service.settings.operations.late_data_hours
     newest, heard = last_hours(conn), defaultdict(list)
     for station in all_stations(conn):
@@ -89,11 +90,12 @@ def _areas(service: Service, conn: Connection) -> list[AreaStatus]:
     runs, champions, trained = latest_runs(conn), models.champions(conn), models.last_trained(conn)
     faults, poor = models.failed_champions(conn), areas_below_persistence(conn)
     areas = []
-    for name in names:
+    for name, timezone in zones.items():
         run, model, hours = runs.get(name), champions.get(name), [hour for hour in heard[name] if hour]
         areas.append(
             AreaStatus(
                 name=name,
+                timezone=timezone,
                 stations=len(heard[name]),
                 reporting=sum(now - hour <= late_hours * HOUR for hour in hours),
                 newest_reading=max(hours, default=None),

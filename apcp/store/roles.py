@@ -27,7 +27,7 @@ def grant_reader(conn: Connection, role: str, *, timeout_seconds: int, password:
             f'The role "{role}" was not made by `apcp db grant`, and may have other rights. Use a new name.'
         )
 
-    statements = [] if existing else ["CREATE ROLE {role} LOGIN;", "COMMENT ON ROLE {role} IS {mark};"]
+    statements = [] if existing else ["CREATE ROLE {role};", "COMMENT ON ROLE {role} IS {mark};"]
     if sets_password := replace_password or not existing:
         statements.append("ALTER ROLE {role} PASSWORD {verifier};")
     database, schema = conn.execute(sa.select(sa.func.current_database(), sa.func.current_schema())).one()

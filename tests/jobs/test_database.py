@@ -87,6 +87,15 @@ def test_pg_dump_restores_through_to_the_next_forecast(postgres_service, make_se
     assert_carries_on(make_service(url), city, run)
 
 
+def test_a_restore_into_a_bare_folder_asks_for_the_settings(sqlite_service, tmp_path, monkeypatch):
+    add_area(sqlite_service)
+    apcp("db", "backup", file := tmp_path / "backup")
+    monkeypatch.delenv("APCP_DATABASE_URL")
+    monkeypatch.setenv("APCP_HOME", str(tmp_path / "new"))
+    assert "Put your apcp.toml" in apcp("db", "restore", file).output
+    assert "Next: Load past readings of Riverton" in apcp("init", "--timezone", "UTC", "--standard", "eu").output
+
+
 def test_an_existing_backup_is_kept_and_a_stray_file_is_not_restored(sqlite_service, tmp_path):
     (file := tmp_path / "old").write_text("PGDMP")
     refusals = [apcp("db", command, file) for command in ("backup", "restore")]
@@ -157,6 +166,14 @@ def test_rights_and_password_outlast_an_upgrade_and_a_second_grant(agency):
     apcp("db", "grant", agency.role, "--new-password")
     with pytest.raises(psycopg2.OperationalError, match="password"):
         agency("SELECT 1")
+
+
+def test_a_role_that_was_shut_out_is_let_in_by_a_new_grant(agency, postgres):
+    postgres.execute(f"ALTER ROLE {agency.role} NOLOGIN")
+    with pytest.raises(psycopg2.OperationalError, match="not permitted to log in"):
+        agency("SELECT 1")
+    apcp("db", "grant", agency.role)
+    assert agency("SELECT COUNT(*) FROM station_status") == [(3,)]
 
 
 @pytest.mark.parametrize(("role", "cause"), [("postgres", "was not made by"), ("Health Bureau", "cannot name a role")])

@@ -30,6 +30,12 @@ def files_in(folder):
     return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
 
 
+def test_a_bad_file_is_left_to_the_caller_to_report(sqlite_service, folder, caplog):
+    drop(folder, "bad.csv", GOOD.replace(b"123.0", b"many"))
+    [dropped] = ingest_drop_folder(sqlite_service)
+    assert ('"many"' in dropped.problem, caplog.text) == (True, "")
+
+
 def test_a_bad_file_is_set_aside_with_its_message_and_the_others_go_in(sqlite_service, folder):
     drop(folder, "bad.csv", GOOD.replace(b"123.0", b"many"), age=30)
     drop(folder, "good.csv", hours(C=[5]).to_csv(index=False).encode(), age=20)

@@ -148,6 +148,11 @@ def test_the_exit_code_and_json_tell_a_monitor(sqlite_service, clock, hours_ago,
     assert ("Healthy." in plain.output) == json.loads(as_json.stdout)["healthy"] == (exit_code == 0)
 
 
+def test_each_area_s_time_is_its_own(sqlite_service):
+    make_healthy(sqlite_service, Area("Hilltop", "America/Phoenix"))
+    assert "2026-01-14T23:00-07:00" in CliRunner().invoke(app, ["status"]).output
+
+
 def test_a_database_that_is_down_still_gives_json(monkeypatch, refusing_port):
     monkeypatch.setenv("APCP_DATABASE_URL", f"postgresql://apcp:hidden@127.0.0.1:{refusing_port}/apcp")
     result = CliRunner().invoke(app, ["status", "--json"])
