@@ -1,8 +1,8 @@
 FROM python:3.11-slim-bookworm
 
-# LightGBM needs OpenMP, and charts in Chinese need a font.
+# LightGBM needs OpenMP.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends libgomp1 fonts-noto-cjk \
+    && apt-get install --yes --no-install-recommends libgomp1 \
     && rm -rf /var/lib/apt/lists/*
 
 ENV PATH=/opt/apcp/bin:$PATH PIP_NO_CACHE_DIR=1 APCP_HOME=/var/lib/apcp
