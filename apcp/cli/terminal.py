@@ -51,19 +51,15 @@ def progress_bar(title: str = "") -> Iterator[Callable[[str, float], None]]:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Cells are shown as plain text, and None as nothing. Lines are wrapped only on a terminal that is too narrow."""
+    """Cells are plain text, and None is nothing. Where a terminal is too narrow, each row becomes a paragraph."""
+    # Not Rich's table, which folds times in the middle and takes half a millisecond a row.
     from rich.cells import cell_len, set_cell_size
 
-    lines = [headings, *(["" if cell is None else " ".join(str(cell).split()) for cell in row] for row in rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    if not sys.stdout.isatty() or sum(widths) + 2 * (len(widths) - 1) <= shutil.get_terminal_size().columns:
-        # Rich takes half a millisecond a row, which a country's stations or subscribers make a long wait.
-        typer.echo("\n".join("  ".join(map(set_cell_size, line, widths)).rstrip() for line in lines))
-        return
-    from rich.console import Console
-    from rich.table import Column, Table
-
-    table = Table(*(Column(heading, overflow="fold") for heading in headings), box=None, pad_edge=False)
-    for line in lines[1:]:
-        table.add_row(*line)
-    Console(markup=False, emoji=False).print(table)
+    cells = [["" if cell is None else " ".join(str(cell).split()) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(headings, *cells, strict=True)]
+    if sys.stdout.isatty() and sum(widths) + 2 * (len(widths) - 1) > shutil.get_terminal_size().columns:
+        labels = [heading.ljust(max(map(len, headings))) for heading in headings]
+        pairs = (zip(labels, row, strict=True) for row in cells)
+        typer.echo("\n\n".join("\n".join(f"{label}  {cell}" for label, cell in row if cell) for row in pairs))
+    else:
+        typer.echo("\n".join("  ".join(map(set_cell_size, row, widths)).rstrip() for row in [headings, *cells]))

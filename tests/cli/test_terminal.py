@@ -38,10 +38,11 @@ def test_a_table_lines_up_wide_characters_and_shows_brackets_as_text(capsys):
     assert capsys.readouterr().out == "Area      Level\n北京      4\n[b]A[/x]\n"
 
 
-@pytest.mark.parametrize(("terminal", "lines"), [(True, 3), (False, 2)])
-def test_a_table_is_wrapped_only_for_a_narrow_terminal(capsys, monkeypatch, terminal, lines):
-    monkeypatch.setenv("COLUMNS", "30")
-    monkeypatch.setattr("sys.stdout.isatty", lambda: terminal)
-    print_table(["Area", "Reason"], [["[b]A[/x]", "Straw is being burnt upwind"]])
-    shown = capsys.readouterr().out
-    assert (len(shown.splitlines()), "[b]A[/x]" in shown) == (lines, True)
+def test_a_narrow_terminal_gets_a_paragraph_for_each_row_and_a_pipe_does_not(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "20")
+    table = ["Area", "Reason"], [["Delhi", "Straw is being burnt"], ["Leeds", None]]
+    print_table(*table)
+    assert len(capsys.readouterr().out.splitlines()) == 3
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    print_table(*table)
+    assert capsys.readouterr().out == "Area    Delhi\nReason  Straw is being burnt\n\nArea    Leeds\n"
