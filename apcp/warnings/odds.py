@@ -24,7 +24,7 @@ class Prospect(BaseModel):
     chance: float  # of being reached within the look-ahead, and held
     onset: int | None = None  # the start of the first hour at the level; 0 if it has begun
     end: int | None = None  # None if it outlasts the forecast
-    peak: float | None = None  # µg/m³, the highest graded value between them
+    peak: float | None = None  # µg/m³, the highest graded value from the origin's hour to the end
 
 
 class Odds(BaseModel):
@@ -93,7 +93,8 @@ def _prospects(courses: NDArray, standard: Standard, settings: WarningSettings) 
     reached, onset = begun.any(axis=-1), begun.argmax(axis=-1).astype(np.int16)
     over = (dips.T.copy() <= thresholds) & (np.arange(len(dips), dtype=np.int16) > onset[..., None])
     end = np.where(over.any(axis=-1), over.argmax(axis=-1), length)
-    peak = np.maximum.accumulate(courses)[end - 1, np.arange(count)]
+    # From the origin's own hour on: what was measured before it is over, and no peak to expect.
+    peak = np.maximum.accumulate(courses[lead_in - 1 :])[(end - lead_in).clip(0), np.arange(count)]
     ranked = np.sort(np.where(reached, [onset, end, peak], np.inf))
 
     def prospect(row: int, times: int) -> Prospect:

@@ -110,3 +110,8 @@ def test_a_rise_is_mailed_from_a_chance_of_two_in_three():
     assert is_worth_a_mail(1, [0.1, 0.2, 0.5, 0.2, None], warning_level=4)
     assert not is_worth_a_mail(1, [0.1, 0.3, 0.4, 0.2, None], warning_level=4)
     assert not is_worth_a_mail(2, [0.1, 0.2, 0.5, 0.2, None], warning_level=4)
+
+
+@pytest.mark.parametrize(("measured", "peak"), [([343, 280, 218], 218), ([343, 280, 160], 200), ([343] * 3, 343)])
+def test_a_peak_that_has_passed_is_not_expected(measured, peak):
+    assert odds([200] * 5, measured=measured).of(5).peak == peak
