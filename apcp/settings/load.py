@@ -2,7 +2,6 @@
 
 import json
 import os
-import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -15,6 +14,7 @@ from pydantic_settings import EnvSettingsSource, SettingsError
 
 from apcp.errors import InputError
 from apcp.settings import DEFAULT_HOME, FILE_NAME, Settings, setting_fields, variable_name
+from apcp.settings.toml import read_toml
 
 
 def home_folder() -> Path:
@@ -24,7 +24,7 @@ def home_folder() -> Path:
 def load_settings(home: Path | None = None) -> Settings:
     home = home or home_folder()
     path = home / FILE_NAME
-    written = _read(path) if path.exists() else {}
+    written = read_toml(path) if path.exists() else {}
     for name, value in _environment().items():
         both_tables = isinstance(value, dict) and isinstance(written.get(name), dict)
         written[name] = written[name] | value if both_tables else value
@@ -39,20 +39,6 @@ def explained(source: str) -> Iterator[None]:
         yield
     except ValidationError as error:
         raise InputError("\n".join(_explain(fault, source) for fault in error.errors())) from None
-
-
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        text = path.read_text("utf-8-sig")
-        return tomllib.loads(text)
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8. Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        # The line itself is not shown, because it may hold a password.
-        raise InputError(
-            f'{path}: {error}. Write name = value, once for each setting, with text in straight "quotes". '
-            "Pasted text may bring curly quotes or no-break spaces: type the line again."
-        ) from None
 
 
 def _environment() -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """Air quality standards: bands, rounding and the index. Each is a TOML file, in `tables/` or an agency's own."""
 
 import math
-import tomllib
 from collections.abc import Callable
 from functools import cached_property, lru_cache
 from itertools import pairwise
@@ -13,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from apcp.errors import InputError
+from apcp.settings.toml import read_toml
 from apcp.warnings.averaging import nowcast, running_day
 
 SHIPPED = Path(__file__).with_name("tables")
@@ -28,13 +28,13 @@ _ROUND: dict[str, Callable[[Any], Any]] = {
 }
 
 
-def _in_every_language(words: dict[str, str]) -> dict[str, str]:
+def _with_english(words: dict[str, str]) -> dict[str, str]:
     if not words:
         raise ValueError('give it in at least one language, as { en = "..." }')
-    return dict.fromkeys(LANGUAGES, next(iter(words.values()))) | words
+    return {"en": next(iter(words.values()))} | words  # other languages fall back on it
 
 
-Words = Annotated[dict[str, str], AfterValidator(_in_every_language)]
+Words = Annotated[dict[str, str], AfterValidator(_with_english)]
 Colour = Annotated[str, Field(pattern=r"^#[0-9A-Fa-f]{6}$")]
 
 
@@ -115,6 +115,8 @@ class Standard(_Table):
             raise ValueError(f"an `upper` has more than the {self.decimals} decimals that values are rounded to")
         if not 2 <= self.warning_level <= len(self.bands):
             raise ValueError(f"warning_level must be from 2 to {len(self.bands)}")
+        if any(spell.level > len(self.bands) for tier in self.tiers for spells in tier.when for spell in spells):
+            raise ValueError(f"a tier needs a level above {len(self.bands)}, which is the highest")
         return self
 
     def band(self, level: int) -> Band:
@@ -179,10 +181,8 @@ def standard(id: str, home: Path | None = None) -> Standard:
 @lru_cache(maxsize=32)
 def _read(path: Path, _version: int) -> Standard:
     try:
-        return Standard.model_validate(tomllib.loads(path.read_text("utf-8-sig")) | {"id": path.stem})
+        return Standard.model_validate(read_toml(path) | {"id": path.stem})
     except ValidationError as error:
         fault = error.errors()[0]
         place = "".join(f", {part + 1 if isinstance(part, int) else part}" for part in fault["loc"])
         raise InputError(f"{path}{place}: {fault['msg'].removeprefix('Value error, ')}.") from None
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{path}: {error}. It must be TOML, saved as UTF-8.") from None

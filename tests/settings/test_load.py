@@ -50,6 +50,7 @@ def test_a_file_saved_by_notepad_reads_the_same(load):
         ("[forecats]\neffort = 1", "forecats is not a setting. Did you mean forecast"),
         ("[forecast]\neffort = -1", "forecast.effort: Input should be greater than 0"),
         ("[forecast]\ntraining_years = inf", "forecast.training_years"),
+        ("[mail]\n[forecast]\n[mail]\nport = 25", r"\[mail\] is there twice \(at line 3.*under the first"),
         ("forecast = 3", "forecast: Input should be"),
     ],
 )

@@ -161,7 +161,7 @@ def own(home, text, name="own"):
 def test_an_agency_adds_or_replaces_a_standard(home, name):
     bands = own(home, OWN, name)
     assert bands.level_of([25, 25.1]).tolist() == [1, 2]
-    assert bands.band(2).name == {"fr": "Mauvais", "en": "Mauvais", "zh": "Mauvais"}
+    assert bands.band(2).name == {"fr": "Mauvais", "en": "Mauvais"}
 
 
 @pytest.mark.parametrize(
@@ -173,6 +173,12 @@ def test_an_agency_adds_or_replaces_a_standard(home, name):
         ("warning_level = 2", "warning_level = 3", "from 2 to 2"),
         ("averaging", "average", "averaging"),
         ('"hour"', "hour", "line 3"),
+        ('"hour"', '\u00a0"hour"', "no-break spaces"),
+        (
+            "warning_level = 2",
+            'warning_level = 2\ntiers = [{id="a", colour="#AA0000", name.en="A", when=[[{level=3, days=1}]]}]',
+            "a tier needs a level above 2",
+        ),
     ],
 )
 def test_a_faulty_standard_is_refused_by_name(home, before, after, complaint):
