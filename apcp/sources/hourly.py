@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from apcp.area import VARIABLES
+from apcp.clock import local_days
 from apcp.history import HOUR, wind_parts
 from apcp.sources.quality import without_impossible
 
@@ -23,9 +24,9 @@ def usual_minute(times: pd.Series) -> int:
 
 
 def local_dates(times: pd.Series, timezone: str) -> pd.Series:
-    """The day in which each hour passed: the one that ends at midnight belongs to the day before."""
-    rows, days = (times - HOUR).dt.tz_convert(timezone).dt.tz_localize(None).dt.floor("D").factorize()
-    return pd.Series(days.date[rows], times.index)
+    """`local_days` as dates, for the database."""
+    rows, days = pd.factorize(local_days(pd.DatetimeIndex(times), timezone))
+    return pd.Series(days.astype("datetime64[D]").astype(object)[rows], times.index)
 
 
 def hourly_means(readings: pd.DataFrame, length: pd.Series, hour_ends_at: int | pd.Series) -> pd.DataFrame:

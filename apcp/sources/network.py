@@ -1,22 +1,33 @@
 """A network folder, read without a database: stations.csv and observations.csv[.gz]."""
 
-from dataclasses import dataclass
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
 
 from apcp.area import Area, Station
+from apcp.clock import find_zone
 from apcp.errors import InputError
 from apcp.settings.files import FileSettings
 from apcp.sources.files.names import Directory
-from apcp.sources.files.observations import read_observations
+from apcp.sources.files.observations import joined, read_observations
 from apcp.sources.files.options import Options
 from apcp.sources.files.stations import read_stations
-from apcp.sources.files.table import read_tables
+from apcp.sources.files.table import Table, read_tables
 from apcp.sources.files.weather_forecasts import read_weather_forecasts
 from apcp.sources.hourly import usual_minute, zone_minute
 from apcp.sources.quality import without_impossible
 from apcp.sources.versions import as_history
+
+_NO_OPTIONS = (
+    "That advice is for `apcp import`: a network folder is read as it is. Mend the file, or import it into a home "
+    "and write it in the plain layout with `apcp export observations`."
+)
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -50,28 +61,44 @@ def read_network(folder: Path, timezone: str, weather_forecasts: Path | None = N
 def read_network_files(
     folder: Path, timezone: str, weather_forecasts: Path | None = None
 ) -> tuple[list[Area], list[Station], pd.DataFrame, pd.DataFrame | None]:
-    """Areas, stations in order of id, raw readings and weather forecasts."""
+    """Areas, stations in order of id, raw readings and weather forecasts. Without a zone, times need offsets."""
+    if timezone and not find_zone(timezone):
+        raise InputError(f'"{timezone}" is not a time zone. Use a name such as Asia/Shanghai.')
     options = Options(FileSettings(timezone=timezone))
-    stations: list[Station] = []
-    for table in read_tables(_find(folder, "stations"), options, "stations"):
-        stations += read_stations(table, [], options)
-    stations.sort(key=lambda station: station.id)
-    names = sorted({station.area for station in stations})
-    areas = [Area(name, timezone, hour_ends_at=zone_minute(timezone)) for name in names]
+    listed: dict[str, Station] = {}
+    with _tables(_find(folder, "stations"), options, "stations") as tables:
+        for table in tables:
+            listed |= {station.id: station for station in read_stations(table, list(listed.values()), options)}
+    stations, zone = [listed[key] for key in sorted(listed)], timezone or "UTC"
+    areas = [Area(name, zone, hour_ends_at=zone_minute(zone)) for name in sorted({each.area for each in stations})]
 
-    directory = Directory(stations, options)
-    tables = read_tables(_find(folder, "observations"), options, "observations")
-    readings = pd.concat([read_observations(table, directory, areas, options) for table in tables], ignore_index=True)
-    readings = readings.drop_duplicates(["station", "time"], keep="last")
+    directory, path = Directory(stations, options), _find(folder, "observations")
+    with _tables(path, options, "observations") as tables:
+        readings = joined(path.name, [read_observations(table, directory, areas, options) for table in tables])
     if weather_forecasts is None:
         return areas, stations, readings, None
-    tables = read_tables(weather_forecasts, options, "weather-forecasts")
-    parts = [read_weather_forecasts(table, directory, areas, options) for table in tables]
-    return areas, stations, readings, without_impossible(pd.concat(parts, ignore_index=True))
+    options = replace(options, area=areas[0].name if len(areas) == 1 else "")
+    with _tables(weather_forecasts, options, "weather-forecasts") as tables:
+        parts = [read_weather_forecasts(table, directory, areas, options) for table in tables]
+    return areas, stations, readings, without_impossible(joined(weather_forecasts.name, parts))
+
+
+@contextmanager
+def _tables(path: Path, options: Options, kind: str) -> Iterator[list[Table]]:
+    """Passes on the readers' notes. Their advice is for `apcp import`, so a user is told how to follow it."""
+    try:
+        yield (tables := read_tables(path, options, kind))
+    except InputError as error:
+        if not re.search(r" --(?!timezone)\w|`apcp import", str(error)):
+            raise
+        raise InputError(f"{error} {_NO_OPTIONS}") from None
+    for table in tables:
+        for note in table.notes:
+            _log.warning("%s: %s", table.name, note)
 
 
 def _find(folder: Path, name: str) -> Path:
-    found = sorted(folder.glob(f"{name}.*"))
+    found = sorted(path for path in folder.glob("*") if path.name.lower().startswith(f"{name}."))
     if len(found) != 1:
         seen = f"has {' and '.join(path.name for path in found)}" if found else f"has no {name}.csv"
         raise InputError(f"{folder} {seen}. A network folder holds one stations file and one observations file.")

@@ -6,7 +6,6 @@ cleaner air within it, from upwind stations to downwind ones.
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -15,6 +14,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from apcp.area import HORIZON, WEATHER, Area, Station
+from apcp.sources.hourly import zone_minute
 
 Series = NDArray[np.float64]
 
@@ -46,8 +46,7 @@ def simulate_city(
     timezone: str = "Asia/Shanghai",
 ) -> SimulatedCity:
     """`days` of hourly readings up to `end`. The air is clean three days before the end, and heavily polluted at it."""
-    offset = end.astimezone(ZoneInfo(timezone)).utcoffset() or timedelta()
-    area = Area(name, timezone, hour_ends_at=-offset // timedelta(minutes=1) % 60)
+    area = Area(name, timezone, hour_ends_at=zone_minute(timezone))
     rng = np.random.default_rng(seed)
     record = slice(_MEMORY, _MEMORY + days * 24)
     last = area.last_hour(end)

@@ -100,6 +100,19 @@ def merged(table: Table, rows: pd.DataFrame, key: Sequence[str]) -> pd.DataFrame
     return pd.concat([rows[~repeated], groups.first().reset_index()], ignore_index=True)
 
 
+def joined(source: str, parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """The tables of one workbook or archive, which may hold different variables of the same hours."""
+    rows = pd.concat(parts, ignore_index=True)
+    if len(parts) == 1:
+        return rows
+    same = rows.groupby(list(rows.columns.intersection(["area", "station", "issued_at", "time"])), sort=False)
+    if (clashes := (same.max() > same.min()).any(axis=1)).any():
+        raise InputError(
+            f"{source} holds tables that disagree about {', '.join(map(str, clashes.idxmax()))}. Remove one."
+        )
+    return same.first().reset_index()
+
+
 def _station_in_titles(table: Table) -> list[str]:
     """As in `Site Name,,Dundee` or `Station: Dongsi` above the header."""
     for row in table.titles:

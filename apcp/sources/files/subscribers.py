@@ -2,15 +2,19 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from unicodedata import normalize
 
 from apcp.errors import InputError
 from apcp.sources.files.columns import plain
 from apcp.sources.files.options import Options
+from apcp.sources.files.table import clean
 from apcp.sources.files.unpack import Sheet, sheets
 
+_AT = re.compile("[@＠]")
 _TITLES = {
     "address": "email emailaddress mailaddress mail 邮箱 电子邮箱 电子邮件 邮件地址 address",
     "areas": "areas area cities city 城市 地区",
@@ -33,7 +37,7 @@ def read_subscribers(path: Path, options: Options) -> tuple[list[Entry], list[st
     entries: list[Entry] = []
     unused: list[str] = []
     for sheet in sheets(path, options):
-        if "@" in sheet.text:
+        if _AT.search(sheet.text):
             try:
                 entries += _entries(sheet, unused)
             except csv.Error as error:
@@ -45,7 +49,7 @@ def read_subscribers(path: Path, options: Options) -> tuple[list[Entry], list[st
 
 def _entries(sheet: Sheet, unused: list[str]) -> Iterator[Entry]:
     lines = io.StringIO(sheet.text, newline="").readlines()
-    first = next(number for number, line in enumerate(lines) if "@" in line and not line.startswith("#"))
+    first = next((number for number, line in enumerate(lines) if _AT.search(line) and not line.startswith("#")), 0)
     headers = [
         (_columns(titles), at, delimiter, titles)
         for at in range(min(first, 100))
@@ -59,14 +63,19 @@ def _entries(sheet: Sheet, unused: list[str]) -> Iterator[Entry]:
     unused += [title for position, title in enumerate(titles) if title and position not in columns.values()]
     reader = csv.reader(lines[at + 1 :], delimiter=delimiter, skipinitialspace=True, strict=True)
     for row in reader:
-        cells = [" ".join(cell.replace("\u200b", "").split()) for cell in row] + [""] * len(titles)
+        cells = [clean(cell) for cell in row] + [""] * len(titles)
         if not any(cells) or cells[0].startswith("#"):
             continue
         place = f"{sheet.name} line {at + 1 + reader.line_num}"
         if any(cells[len(titles) :]) or (at < 0 and cells[0].count(",") + cells[0].count(";") and "<" not in cells[0]):
             advice = f'Put quotes around cells with "{delimiter}"' if at >= 0 else 'Add one, with a column "email"'
             raise InputError(f"{place}: it has more cells than {'the' if at >= 0 else 'fit with no'} header. {advice}.")
-        yield Entry(place, {name: cells[position] for name, position in columns.items()})
+        named = {name: cells[position] for name, position in columns.items()}
+        # A Chinese keyboard types full-width digits and ＠. An area's name is kept as it is spelt.
+        named = {name: cell if name == "areas" else normalize("NFKC", cell) for name, cell in named.items()}
+        if "@" not in named["address"]:
+            raise InputError(f'{place}: "{named["address"][:80]}" is not a mail address. Correct or remove the line.')
+        yield Entry(place, named)
 
 
 def _columns(titles: list[str]) -> dict[str, int]:

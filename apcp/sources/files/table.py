@@ -145,7 +145,7 @@ def _find_header(text: str, mapped: Mapping[str, str]) -> tuple[str, list[list[s
     for delimiter in ",;\t|":
         reader = csv.reader(io.StringIO(opening, newline=""), delimiter=delimiter, skipinitialspace=True)
         try:
-            rows = [[_clean(cell) for cell in row] for row in islice(reader, HEADER_WITHIN)]
+            rows = [[clean(cell) for cell in row] for row in islice(reader, HEADER_WITHIN)]
         except csv.Error:  # an endless cell: not this delimiter
             continue
         for at, row in enumerate(rows):
@@ -178,11 +178,11 @@ def _cells(name: str, text: str, delimiter: str, *, skip: int, width: int) -> tu
             raise InputError(f"{name} line {int(line[1]) - 1}: it has more cells than the header.") from None
         raise InputError(f"{name} has a quotation mark that is never closed. Mend it, or save it again.") from None
     raw_codes, raw = pd.factorize(cells.ravel(order="F"))  # the first row makes "" the first text
-    merged, texts = pd.factorize(np.array([_clean(cell) for cell in raw], object))
+    merged, texts = pd.factorize(np.array([clean(cell) for cell in raw], object))
     return merged.astype(np.int32)[raw_codes].reshape(cells.shape, order="F")[1:], texts
 
 
-def _clean(cell: str) -> str:
+def clean(cell: str) -> str:
     if not cell.isascii():
         cell = unicodedata.normalize("NFC", cell).replace("\u200b", "").replace("\ufeff", "")
     return " ".join(cell.split())

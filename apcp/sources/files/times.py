@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from apcp.errors import InputError
 from apcp.history import HOUR
-from apcp.sources.files.columns import Column, plain
+from apcp.sources.files.columns import TIMES, Column, plain
 from apcp.sources.files.layouts import Layout
 from apcp.sources.files.options import Options
 from apcp.sources.files.stamps import (
@@ -68,7 +68,7 @@ def _written(table: Table, meanings: Sequence[str], options: Options, layout: La
     dated = next((column for column in columns if holds_dates(table, column)), None)
     clocks = [column for column in columns if not holds_dates(table, column)]
     if dated:
-        order = date_order_shown(table.distinct(dated)) or layout.date_order or options.settings.date_order
+        order = _date_order(table, dated) or layout.date_order or options.settings.date_order
         day, minute, offset = table.read(dated, lambda text: _dated(text, order)).T
     elif all(parts := [table.first(part) for part in ("year", "month", "day")]):
         day = _days(table, [part for part in parts if part])
@@ -96,6 +96,13 @@ def _written(table: Table, meanings: Sequence[str], options: Options, layout: La
         minute = np.where(mended != clock, MINUTES_A_DAY, minute)
         clock = _mend_us_hour(table, mended, series) if layout.skips_us_hour else mended
     return _Written(column, clock, offsets, bool((minute == MINUTES_A_DAY).any()))
+
+
+def _date_order(table: Table, column: Column) -> str:
+    """As that column shows it, or else another: issue times may all be before the 13th, and their hours after it."""
+    return date_order_shown(
+        text for each in (column, *table.find(*TIMES, "issued_at")) for text in table.distinct(each)
+    )
 
 
 def _dated(text: str, order: str) -> Stamp:
