@@ -4,9 +4,8 @@ PYTHON ?= python3
 # On Linux the usual torch brings gigabytes of CUDA that apcp never uses. To do without, set this to the index
 # that PyTorch's installation page gives for CPU.
 TORCH_INDEX ?=
-# These need no data. `make bench NETWORK=folder` also times imports, and the forecast on that network.
-BENCH ?= commands forecast cycle sifting ingest bulletins subscribers
-NETWORK ?=
+# `make bench` simulates a city. For a real one: BENCH="FOLDER --timezone ZONE". Add --quick to leave out the long rows.
+BENCH ?=
 
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
@@ -32,9 +31,7 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 bench: .venv/installed-dev
-	@for name in $(BENCH) $(if $(NETWORK),"imports $(NETWORK)" "forecast $(NETWORK)"); do \
-		echo "== $$name"; $(BIN)/python -m benchmarks.$$name || exit 1; \
-	done
+	$(BIN)/python -m benchmarks.speed $(BENCH)
 
 .venv/installed: pyproject.toml constraints.txt
 	@test -d apcp/sql || { echo "This clone has no symbolic links. Use: git clone -c core.symlinks=true"; exit 1; }

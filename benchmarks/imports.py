@@ -40,10 +40,10 @@ def timed(what, rows=""):
     results.append((what, rows, f"{time.perf_counter() - wall:.2f}", f"{time.process_time() - cpu:.2f}"))
 
 
-def bare(service, path, rows):
+def bare_load(service, path):
     columns = sa.Column("station", sa.Text, primary_key=True), sa.Column("time", UtcDateTime, primary_key=True)
     table = sa.Table("bare", sa.MetaData(), *columns, *(sa.Column(name, sa.Double) for name in VARIABLES))
-    with timed("read_csv and bulk load", rows), service.transaction() as conn:
+    with service.transaction() as conn:
         table.create(conn)
         frame = pd.read_csv(path)
         codes, times = frame["time"].factorize()
@@ -53,7 +53,9 @@ def bare(service, path, rows):
 def network(new_service, folder, times, scratch):
     [path] = folder.glob("observations.*")
     stations, rows = pd.read_csv(folder / "stations.csv"), len(pd.read_csv(path, usecols=[0]))
-    bare(new_service(), path, rows)
+    service = new_service()
+    with timed("read_csv and bulk load", rows):
+        bare_load(service, path)
     for copies in sorted({1, times}):
         listed = folder / "stations.csv"
         if copies > 1:
