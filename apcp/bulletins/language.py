@@ -1,6 +1,5 @@
 """Words, times and numbers in a reader's language. A language is one file in `templates/languages`."""
 
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
@@ -12,6 +11,7 @@ from babel import Locale, UnknownLocaleError, dates, lists, units
 
 from apcp.bulletins.rendering import TEMPLATES
 from apcp.errors import InputError
+from apcp.settings.toml import read_toml
 
 COMPASS = ("n", "ne", "e", "se", "s", "sw", "w", "nw")
 
@@ -50,11 +50,10 @@ def words(code: str, overrides: Path | None = None, timezone: str = "UTC") -> "W
 @cache
 def phrases(path: Path, version: int = 0) -> dict[str, str]:
     """A file's phrases as `table.key`. A new `version` reads it again."""
-    try:
-        tables = tomllib.loads(path.read_text("utf-8-sig"))
-        return {f"{name}.{key}": text for name, table in tables.items() for key, text in table.items()}
-    except (ValueError, AttributeError) as error:
-        raise InputError(f"{path} cannot be read: {error}. Write it in UTF-8, laid out like en.toml.") from None
+    tables = read_toml(path)
+    if loose := [name for name, table in tables.items() if not isinstance(table, dict)]:
+        raise InputError(f"{path}: {loose[0]} stands under no [heading]. Lay the file out like en.toml.")
+    return {f"{name}.{key}": text for name, table in tables.items() for key, text in table.items()}
 
 
 @dataclass(frozen=True)

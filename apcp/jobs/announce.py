@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from apcp.area import Area
 from apcp.bulletins.cap import cap_message
+from apcp.bulletins.language import languages
 from apcp.bulletins.mime import shared_body
 from apcp.jobs.bulletin import compose, warning_texts
 from apcp.jobs.service import Service
@@ -16,7 +17,7 @@ from apcp.store.areas import stations_of
 from apcp.store.database import lock
 from apcp.store.forecasts import Run
 from apcp.warnings.change import Basis, Change
-from apcp.warnings.standards import LANGUAGES, standard
+from apcp.warnings.standards import standard
 
 # How long a mail is worth sending, if no newer one takes its place.
 WORTH_SENDING = {"warning": timedelta(days=4), "rise": timedelta(hours=6), "outlook": timedelta(hours=24)}
@@ -79,7 +80,7 @@ def queue(
 
 def _add_cap(service: Service, conn: Connection, area: Area, run: Run | None, change: Change) -> None:
     settings = service.settings
-    stories = warning_texts(service, conn, area, run, change, [area.language, *LANGUAGES])
+    stories = warning_texts(service, conn, area, run, change, [area.language, *languages()])
     message = cap_message(
         change,
         area,

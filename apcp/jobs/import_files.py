@@ -20,7 +20,7 @@ from apcp.jobs.service import Progress, Service, no_progress
 from apcp.settings.files import FileSettings
 from apcp.settings.load import explained
 from apcp.sources.files.names import Directory
-from apcp.sources.files.observations import read_observations
+from apcp.sources.files.observations import joined, read_observations
 from apcp.sources.files.options import Options
 from apcp.sources.files.stations import read_stations
 from apcp.sources.files.table import Table, read_tables
@@ -96,7 +96,7 @@ def parse(
             get_area(conn, options.area)
     directory, now = Directory(stations, options), received or service.now()
     read = read_observations if kind == "observations" else read_weather_forecasts
-    rows = _joined(source, [read(table, directory, areas, options) for table in tables])
+    rows = joined(source, [read(table, directory, areas, options) for table in tables])
     _refuse_future(source, rows["time" if kind == "observations" else "issued_at"], service.now())
     if kind != "observations":
         return Parsed(lambda conn: store_weather_forecasts(conn, rows, source=source, now=now), notes)
@@ -148,19 +148,6 @@ def _stations(
     )
     areas = [replace(area, hour_ends_at=zone_minute(area.timezone)) for area in areas]
     return replace(store_stations(conn, areas, list(listed.values()), source=source, now=service.now()), notes=notes)
-
-
-def _joined(source: str, parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """The tables of one workbook or archive."""
-    rows = pd.concat(parts, ignore_index=True)
-    if len(parts) == 1:
-        return rows
-    same = rows.groupby(list(rows.columns.intersection(["area", "station", "issued_at", "time"])), sort=False)
-    if (clashes := (same.max() > same.min()).any(axis=1)).any():
-        raise InputError(
-            f"{source} holds tables that disagree about {', '.join(map(str, clashes.idxmax()))}. Remove one."
-        )
-    return same.first().reset_index()
 
 
 def _refuse_future(source: str, times: pd.Series, now: datetime) -> None:

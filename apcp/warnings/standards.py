@@ -16,7 +16,6 @@ from apcp.settings.toml import read_toml
 from apcp.warnings.averaging import nowcast, running_day
 
 SHIPPED = Path(__file__).with_name("tables")
-LANGUAGES = ("en", "zh")
 NO_DATA = 0  # the level of a missing value
 # Digits beyond this are the noise of binary fractions, and must not decide a band.
 _DIGITS = 4

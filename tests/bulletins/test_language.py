@@ -135,8 +135,8 @@ def test_an_agency_can_reword_one_phrase(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("[label", r"fr\.toml cannot be read"),
-        ('why = "Pourquoi"', r"fr\.toml cannot be read"),
+        ("[label", r"fr\.toml: Expected ']'"),
+        ('why = "Pourquoi"', r"fr\.toml: why stands under no \[heading\]"),
         ('[language]\ntag = "French"', "language.tag"),
         ('[common]\nago = "il y a {durée}"', r"common\.ago in languages/fr\.toml .* span"),
     ],
