@@ -21,7 +21,8 @@ def demo(
         typer.Option(metavar="FOLDER", exists=True, file_okay=False, help="With stations.csv and observations.csv."),
     ] = None,
     timezone: Annotated[
-        str | None, typer.Option(metavar="ZONE", help="Of the network. Without it, its longitude decides.")
+        str | None,
+        typer.Option(metavar="ZONE", help="Of the network. If its times have offsets, its longitude can decide."),
     ] = None,
     standard: Annotated[str, typer.Option(metavar="ID", help="The bands to grade by.")] = "cn-2026",
     language: Annotated[str, typer.Option(metavar="CODE", help="Of the bulletins.")] = "en",

@@ -105,7 +105,7 @@ def _simulated(timezone: str) -> Network:
 
 
 def _largest_area(folder: Path, timezone: str | None) -> Network:
-    areas, stations, readings, _ = read_network_files(folder, timezone or "UTC")
+    areas, stations, readings, _ = read_network_files(folder, timezone or "")
     area = max(areas, key=lambda area: sum(station.area == area.name for station in stations))
     own = tuple(station for station in stations if station.area == area.name)
     readings = readings[readings["station"].isin([station.id for station in own])]

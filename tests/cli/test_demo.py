@@ -46,6 +46,13 @@ def test_the_demo_leaves_a_folder_that_is_not_its_own(tmp_path):
     assert (result.exit_code, (tmp_path / "apcp-demo" / "apcp.sqlite").read_text()) == (2, "years of records")
 
 
+def test_the_demo_asks_for_the_zone_of_times_without_an_offset(tmp_path):
+    (tmp_path / "stations.csv").write_text("station,area,latitude,longitude\nA,Town,40,116\n")
+    (tmp_path / "observations.csv").write_text("station,time,pm25\nA,2026-01-15T01:00,50\nA,2026-01-15T02:00,60\n")
+    result = CliRunner().invoke(app, ["demo", "--data", str(tmp_path)])
+    assert (result.exit_code, "--timezone" in result.output) == (2, True)
+
+
 @pytest.mark.slow
 def test_a_real_network_replaces_the_demo_before_it(tmp_path, shared):
     run_demo(tmp_path)
