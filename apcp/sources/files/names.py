@@ -31,7 +31,7 @@ class Directory:
         """Even if several stations go by that name."""
         return bool(self.find(text) or fold(text) in self._alike)
 
-    def why_not(self, text: str) -> str:
+    def why_not(self, text: str, last_resort: str = "leave it out with --skip-unknown") -> str:
         """The rest of a sentence about a text that `find` has no answer for."""
         if not text:
             return "names no station"
@@ -42,7 +42,7 @@ class Directory:
         close = get_close_matches(text, self.stations, n=1, cutoff=0.75)
         return (
             f"is not a known station{f' (did you mean {close[0]}?)' if close else ''}. Add it with `apcp import "
-            "stations`, map it in the setting files.stations, or leave it out with --skip-unknown"
+            f"stations`, map it in the setting files.stations, or {last_resort}"
         )
 
 

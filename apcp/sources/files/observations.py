@@ -129,8 +129,8 @@ def _only_station(table: Table, names: Sequence[str], directory: Directory, opti
     if not (name := options.station or next(iter(names), "")):
         raise table.lacks("station column", "Say which station it is about with --station")
     if not (station := directory.find(name)):
-        remedy = "" if options.station else ", or say which station it is with --station"
-        raise InputError(f'{table.name}: "{name}" {directory.why_not(name)}{remedy}.')
+        remedy = "correct --station" if options.station else "say which station it is with --station"
+        raise InputError(f'{table.name}: "{name}" {directory.why_not(name, remedy)}.')
     if names and directory.find(names[0]) not in (None, station):
         raise InputError(f'{table.name} is about the station "{names[0]}", but --station says "{name}".')
     return station
