@@ -69,11 +69,12 @@ def test_the_demo_and_up_work_once_installed(venv, context, tmp_path, source):
         assert "Simulated City" in airflow.page("apcp/")
 
 
-def test_the_images_steps_give_celery_and_a_torch_without_cuda(venv, context, tmp_path):
+def test_the_images_steps_give_celery_postgres_and_a_torch_without_cuda(venv, context, tmp_path, refusing_port):
     pip(venv, "uninstall", "--yes", "apcp")
     image_step(venv, context, 1)
     script = "import airflow.providers.celery.executors.celery_executor, redis, torch; print(torch.version.cuda)"
-    output = subprocess.check_output(
-        [venv / "bin/python", "-c", script], env=os.environ | {"AIRFLOW_HOME": str(tmp_path)}
-    )
+    # Importing Airflow loads both of its drivers for this database, and connects to nothing.
+    database = f"postgresql+psycopg2://127.0.0.1:{refusing_port}/airflow"
+    variables = {"AIRFLOW_HOME": str(tmp_path), "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": database}
+    output = subprocess.check_output([venv / "bin/python", "-c", script], env=os.environ | variables)
     assert output.splitlines()[-1] == b"None"
