@@ -1,7 +1,7 @@
 """Train before a time, then forecast from it on, as the service would have."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from apcp.forecast.leads import ALL_LEADS
 from apcp.forecast.result import Q10, Q50, Q90, RISE_LEADS, Forecast
 from apcp.forecast.training import train
 from apcp.history import HOUR, History
+from apcp.progress import Progress
 from apcp.settings.forecast import ForecastSettings
 from apcp.sources.network import Network
 
@@ -38,7 +39,7 @@ def backtest(
     test_from: datetime,
     every: int,
     settings: ForecastSettings,
-    progress: Callable[[str, float], None],
+    progress: Progress,
 ) -> pd.DataFrame:
     """A row for each origin, series and lead."""
     area, history = network.area, history_of(network)

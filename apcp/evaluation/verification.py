@@ -7,9 +7,9 @@ import pandas as pd
 
 from apcp.area import WHOLE_AREA
 from apcp.evaluation import metrics
+from apcp.forecast.courses import HOURS_IN_A_VALID_DAY
 
 KEY = ["station", "lead"]
-HOURS_IN_A_VALID_DAY = 18  # FAIRMODE's 75%
 
 
 def hourly_scores(cases: pd.DataFrame) -> pd.DataFrame:

@@ -8,14 +8,16 @@ from typing import Self
 import numpy as np
 
 from apcp.features.cases import OFFSET, Cases, log_level
+from apcp.features.gaps import mean_of_known
 from apcp.forecast.fallback import fallback_forecast
 from apcp.forecast.leads import spread
-from apcp.forecast.member import Member, Prediction
-from apcp.forecast.result import chance_above
-from apcp.history import Floats
+from apcp.forecast.member import Median, Member, Prediction
+from apcp.forecast.result import Q50, chance_above
+from apcp.history import Floats, Indices
 
 GROUPS = (1, 3, 6, 12, 24, 48, 96)  # each has its weights, which shade into the next group's
 NONSENSE = 4.0  # in `log_level`: 55 times too high or low, against a forecast that needs no model
+_EVERY_LEAD = slice(None)
 _log = logging.getLogger(__name__)
 
 
@@ -24,7 +26,7 @@ class Weights:
     """Each first axis is without, then with, a weather forecast."""
 
     shares: Floats  # × GROUPS × members, in the mean
-    pull: Floats  # × GROUPS: how far the quantiles follow the mean
+    quantile_shares: Floats  # × GROUPS × members, in where the quantiles lie
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Opinions:
     """What the members say of some cases."""
 
     means: Floats  # rows × HORIZON × members; NaN where a member failed
-    # Of the first member that gave quantiles, else of the fallback. The blend moves them toward its own mean.
+    # Of the first member that gave quantiles, else of the fallback. The other members shift them.
     shape_mean: Floats
     shape: Floats
     p_rise: Floats  # NaN if no member gave one
@@ -48,7 +50,9 @@ class Opinions:
             if not copies:
                 continue
             try:
-                said, at = _averaged(copies, cases), np.array(copies[0].leads) - 1
+                at = np.array(copies[0].leads) - 1
+                skew = (shape_mean[:, at] + OFFSET) / (shape[:, at, Q50] + OFFSET)
+                said = _averaged([_with_mean(copy.predict(cases), skew) for copy in copies])
                 level = np.where(said.mean > -OFFSET, log_level(said.mean), np.nan)
                 sane: np.ndarray = np.all(np.abs(level - log_level(plain.mean[:, at])) < NONSENSE, axis=1)
                 if said.quantiles is not None and not shaped:
@@ -68,26 +72,32 @@ class Opinions:
     def join(cls, parts: Sequence[Self]) -> Self:
         return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
+    def departures(self, at: Indices | slice = _EVERY_LEAD) -> Floats:
+        """Of each member from the shape, in `log_level`."""
+        return np.log((self.means[:, at] + OFFSET) / (self.shape_mean[:, at, None] + OFFSET))
+
     def blend(self, weights: Weights, cases: Cases) -> Prediction:
-        """A failed member's share goes to the others."""
-        by_lead, weather = spread(GROUPS), cases.ahead.has_weather.astype(np.intp)
-        share = ((by_lead.T @ weights.shares)[weather] + np.float32(1e-6)) * np.isfinite(self.means)
-        total = share.sum(axis=-1)
-        mean = np.divide(np.nansum(share * self.means, axis=-1), total, out=self.shape_mean.copy(), where=total > 0)
-        # The fallback's quantiles have no opinion worth keeping, so they follow the blend all the way.
-        pull = np.where(np.isnan(self.p_rise), 1, (weights.pull @ by_lead)[weather])
-        quantiles = pulled(self.shape, self.shape_mean, mean, pull)
+        mean = self.shape_mean + _weighted(self.means - self.shape_mean[..., None], weights.shares, cases)
+        quantiles = shifted(self.shape, _weighted(self.departures(), weights.quantile_shares, cases))
         implied = chance_above(quantiles, cases.base[:, None])
         p_rise = np.where(np.isnan(self.p_rise), implied, (implied + self.p_rise) / 2)
         return Prediction(np.maximum(mean, 0), quantiles, p_rise)
 
 
-def pulled(quantiles: Floats, own_mean: Floats, mean: Floats, pull: Floats | float) -> Floats:
-    """Quantiles moved a share `pull` of the way that takes their own mean to `mean`."""
-    return np.maximum((quantiles + OFFSET) * (((mean + OFFSET) / (own_mean + OFFSET)) ** pull)[..., None] - OFFSET, 0)
+def shifted(quantiles: Floats, departure: Floats) -> Floats:
+    return np.maximum((quantiles + OFFSET) * np.exp(departure)[..., None] - OFFSET, 0)
 
 
-def _averaged(copies: Sequence[Member], cases: Cases) -> Prediction:
-    said = [copy.predict(cases) for copy in copies]
+def _weighted(said: Floats, shares: Floats, cases: Cases) -> Floats:
+    """A failed member's share goes to the others. Zero where all have failed."""
+    share = (spread(GROUPS).T @ shares)[cases.ahead.has_weather.astype(np.intp)] + np.float32(1e-6)
+    return np.nan_to_num(mean_of_known(said, weights=share))
+
+
+def _with_mean(said: Prediction | Median, skew: Floats) -> Prediction:
+    return Prediction(np.maximum((said.values + OFFSET) * skew - OFFSET, 0)) if isinstance(said, Median) else said
+
+
+def _averaged(said: Sequence[Prediction]) -> Prediction:
     parts = ([getattr(one, field.name) for one in said] for field in fields(Prediction))
     return Prediction(*(None if part[0] is None else sum(part) / len(part) for part in parts))  # type: ignore[arg-type]

@@ -60,6 +60,11 @@ class Calibration:
         step = POSITION_STEP * position + WIDTH_STEP * (step - position)
         return type(self)((self.shifts + _smoothed(step)).clip(-2, 2), through)
 
+    def inheriting(self, fitted: Self, adapted: Self) -> Self:
+        """With what a predecessor's daily steps had added to its `fitted` shifts, so that a new model loses none."""
+        shifts = self.shifts + adapted.shifts - fitted.shifts
+        return type(self)(shifts.clip(-2, 2), max(self.through, adapted.through))
+
     def to_bytes(self) -> bytes:
         return archive.pack(vars(self))
 

@@ -8,14 +8,16 @@ import numpy as np
 import pandas as pd
 
 from apcp.area import HORIZON
+from apcp.clock import local_days
 from apcp.features.gaps import mean_of_known
 from apcp.forecast.leads import ALL_LEADS
 from apcp.forecast.result import LEVELS, LOG_ODDS
-from apcp.history import Floats
+from apcp.history import HOUR, Floats
 
 COURSES = 200
 DAYS = 4
 PAST_HOURS = 24  # enough for the measured part of today
+HOURS_IN_A_VALID_DAY = 18  # FAIRMODE's 75%
 _PRIOR_CASES = 200
 
 
@@ -59,8 +61,8 @@ class LocalDays:
 
     @classmethod
     def at(cls, origin: pd.Timestamp, timezone: str) -> Self:
-        starts = pd.date_range(origin - pd.Timedelta(hours=PAST_HOURS), periods=PAST_HOURS + HORIZON, freq="h")
-        local = starts.tz_convert(timezone).tz_localize(None).to_numpy().astype("datetime64[D]")
+        ends = pd.date_range(end=origin + HORIZON * HOUR, periods=PAST_HOURS + HORIZON, freq="h")
+        local = local_days(ends, timezone)
         today = local[PAST_HOURS]
         holds = (local - today).astype(int) == np.arange(DAYS)[:, None]
         return cls(tuple(today.item() + timedelta(days=day) for day in range(DAYS)), holds.astype(np.float32))
@@ -79,6 +81,7 @@ class LocalDays:
         return np.sort(self.means(measured, paths))[..., (LEVELS * COURSES).astype(int)]
 
     def observed(self, values: Floats) -> Floats:
-        """From series × (PAST_HOURS + HORIZON) to series × DAYS; NaN for a day with under 75% of its hours."""
+        """From series × (PAST_HOURS + HORIZON) to series × DAYS; NaN for a day with too few hours."""
         hours = np.isfinite(values) @ self.holds.T
-        return np.where(hours >= 18, np.nan_to_num(values) @ self.holds.T / np.maximum(hours, 1), np.float32("nan"))
+        means = np.nan_to_num(values) @ self.holds.T / np.maximum(hours, 1)
+        return np.where(hours >= HOURS_IN_A_VALID_DAY, means, np.float32("nan"))

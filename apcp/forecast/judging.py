@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from apcp.clock import utc_text
 from apcp.features.area_mean import outcomes_of
 from apcp.features.gaps import mean_of_known
 from apcp.features.table import EPOCH, hour_numbers
@@ -27,7 +28,7 @@ def judge(challenger: Model, champion: Model, history: History) -> Verdict:
     origins = np.flatnonzero((hours >= start) & (hours % 3 == 0))
     outcomes = outcomes_of(history)
     new, old = (_errors(model, history, origins, outcomes) for model in (challenger, champion))
-    since = f"{EPOCH + start * HOUR:%Y-%m-%d %H:%M} UTC"
+    since = utc_text(EPOCH + start * HOUR)
     if not np.isfinite(new + old).any():
         return Verdict(False, f"Nothing was measured after {since}, so the models cannot be compared.")
     rmse, pinball = mean_of_known((new + 1e-3) / (old + 1e-3)) - 1

@@ -19,6 +19,13 @@ class Prediction:
     p_rise: Floats | None = None  # rows × leads
 
 
+@dataclass(frozen=True)
+class Median:
+    """From a member that aims at the middle outcome, which is easier to learn from a short record than the mean."""
+
+    values: Floats  # rows × leads, in µg/m³
+
+
 class Member(Protocol):
     name: ClassVar[str]
     leads: ClassVar[tuple[int, ...]]
@@ -27,7 +34,7 @@ class Member(Protocol):
     def fit(cls, fit: Cases, tune: Cases, *, previous: Self | None, effort: float, seed: int) -> Self:
         """Learn from `fit`, stopping early on `tune`. `effort` scales sample sizes and step counts; 1 is normal."""
 
-    def predict(self, cases: Cases) -> Prediction: ...
+    def predict(self, cases: Cases) -> Prediction | Median: ...
 
     def state(self) -> State: ...
 

@@ -42,11 +42,12 @@ class Model:
     trained_until: datetime
     settings: ForecastSettings
     split: Split
-    measured_hours: int
+    measured_hours: int  # when it, or the model that it was built on, was last learnt afresh
     uses_weather: bool
     inputs: tuple[str, ...]
     clusters: dict[str, int]
-    members: dict[str, list[Member]]  # a copy for each fold that it is fitted on
+    members: dict[str, list[Member]]  # the copies in service, which are averaged
+    stand_ins: dict[str, list[Member]]  # for those fitted on the whole record: a copy for each fold, to weigh them by
     weights: Weights
     ranks: Floats
     calibration: Calibration
@@ -79,7 +80,8 @@ class Model:
             "trained_until": self.trained_until.isoformat(),
             "settings": self.settings.model_dump(),
             "split": vars(self.split),
-            "members": {name: [copy.state() for copy in copies] for name, copies in self.members.items()},
+            "members": _states(self.members),
+            "stand_ins": _states(self.stand_ins),
             "weights": vars(self.weights),
             "calibration": vars(self.calibration),
             "rise": self.rise.state(),
@@ -94,12 +96,21 @@ class Model:
             "settings": ForecastSettings(**state["settings"]),
             "split": Split(**state["split"]),
             "inputs": tuple(state["inputs"]),
-            "members": {name: list(map(MEMBERS[name].from_state, copies)) for name, copies in state["members"].items()},
+            "members": _from_states(state["members"]),
+            "stand_ins": _from_states(state["stand_ins"]),
             "weights": Weights(**state["weights"]),
             "calibration": Calibration(**state["calibration"]),
             "rise": RiseClassifier.from_state(state["rise"]),
         }
         return cls(**state | parts)
+
+
+def _states(members: dict[str, list[Member]]) -> dict[str, list[State]]:
+    return {name: [copy.state() for copy in copies] for name, copies in members.items()}
+
+
+def _from_states(states: dict[str, list[State]]) -> dict[str, list[Member]]:
+    return {name: list(map(MEMBERS[name].from_state, copies)) for name, copies in states.items()}
 
 
 def rise_inputs(cases: Cases, blended: Prediction) -> Floats:

@@ -1,10 +1,16 @@
-"""Standard scores for models that cannot take missing values."""
+"""Standard scores for models that cannot take missing values, and how far to trust each input."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from apcp.features.cases import Cases
 from apcp.features.gaps import mean_of_known
 from apcp.history import Floats
+
+_KNOWN_TO_MATTER = (
+    *(f"usual_level.{name}" for name in ("level", "mean_6", "mean_24", "week", "usual")),
+    *(f"recent_trend.{name}" for name in ("change_1", "gap", "gap_12", "gap_72")),
+)
 
 
 def fit_scaling(values: Floats) -> Floats:
@@ -19,6 +25,11 @@ def scaled(values: Floats, scaling: Floats) -> Floats:
     """Missing is average. Outliers are drawn in, so that unheard-of inputs cannot carry a forecast away."""
     scores = (values - scaling[0]) * (scaling[1] / 3)
     return 3 * np.arcsinh(np.where(np.isfinite(scores), scores, 0))
+
+
+def known_to_matter(cases: Cases) -> NDArray[np.bool_]:
+    """The inputs that trace the way back to normal, in any network."""
+    return np.isin(cases.names, _KNOWN_TO_MATTER)
 
 
 def slowness(cases: Cases, scaling: Floats) -> Floats:

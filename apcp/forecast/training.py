@@ -1,8 +1,5 @@
 """From an area's history to a model."""
 
-import logging
-from collections.abc import Callable
-
 import numpy as np
 
 from apcp.area import HORIZON
@@ -17,22 +14,22 @@ from apcp.forecast.calibration import DAILY, HOURLY, Calibration, standard_error
 from apcp.forecast.courses import PAST_HOURS, LocalDays, courses, fit_ranks, mixing
 from apcp.forecast.draft import kinds
 from apcp.forecast.examples import examples, lottery
+from apcp.forecast.fitting import fit_members
 from apcp.forecast.member import Member
 from apcp.forecast.model import Model, rise_inputs
 from apcp.forecast.result import RISE_LEADS
 from apcp.forecast.rise import RiseClassifier
-from apcp.forecast.roster import CORE, EXTRA, MEMBERS
+from apcp.forecast.roster import CORE, MEMBERS
 from apcp.forecast.split import FOLDS, Split
 from apcp.forecast.weighing import fit_weights
 from apcp.history import Floats, History, Indices
+from apcp.progress import Progress, no_progress
 from apcp.settings.forecast import ForecastSettings
 
 LEAST_DAYS = 14
 LEAST_WEATHER_DAYS = 60  # of weather forecasts, or half of the record, before they are learnt from
 REGROWTH = 1.25  # a record that has grown or shrunk by this factor is learnt afresh
 _HELD_OUT_ROWS, _HELD_OUT_AREA_ROWS, _DAILY_ORIGINS = 40_000, 4000, 1000
-Progress = Callable[[str, float], None]
-_log = logging.getLogger(__name__)
 
 
 def train(
@@ -41,10 +38,9 @@ def train(
     *,
     previous: Model | None = None,
     cache: ModeCache | None = None,
-    progress: Progress | None = None,
+    progress: Progress = no_progress,
 ) -> Model:
-    """Given a `previous` model, refit one fold and a share of the other members, by the date, and keep the rest."""
-    report = progress or (lambda step, share: None)
+    """Given a `previous` model, refit a share of its members' copies, by the date, and keep the rest."""
     pm25 = history.record("pm25")
     hours = hour_numbers(history.hours)
     measured = np.flatnonzero(np.isfinite(pm25).any(axis=1) & (hours > hours[-1] - settings.training_years * 8766))
@@ -65,19 +61,20 @@ def train(
     cases = examples(
         history, origins, outcomes, settings,
         clusters=clusters, uses_weather=uses_weather, cache=cache,
-        progress=lambda share: report("features", 0.1 * share),
+        progress=lambda share: progress("features", 0.1 * share),
     )  # fmt: skip
-    night = int(hours[-1]) // 24
-    members = _fit_members(
-        cases, split, settings, previous if previous and previous.inputs == cases.names else None, night, report
-    )
+    members, stand_ins = fit_members(
+        cases, split, settings,
+        previous=previous if previous and previous.inputs == cases.names else None, night=int(hours[-1]) // 24,
+        progress=lambda name, share: progress(name, 0.1 + 0.8 * share),
+    )  # fmt: skip
 
-    report("weights", 0.9)
-    held_out, opinions = _held_out(cases, members, split, settings.effort)
+    progress("weights", 0.9)
+    held_out, opinions = _held_out(cases, members | stand_ins, split, settings.effort)
     core = sum(MEMBERS[name] in CORE for name in members)
     weights = fit_weights(opinions, held_out, [MEMBERS[name] for name in members], core, settings.seed)
     blended = opinions.blend(weights, held_out)
-    report("calibration", 0.95)
+    progress("calibration", 0.95)
     assert blended.quantiles is not None
     ranks = fit_ranks(standard_errors(blended.quantiles, held_out.later)[held_out.series == len(history.stations)])
     calibration = _calibrate(held_out, blended.quantiles, ranks, outcomes, history, split)
@@ -87,16 +84,17 @@ def train(
     rise = RiseClassifier.fit(
         inputs[~tune], rose[~tune], inputs[tune], rose[tune], effort=settings.effort, seed=settings.seed
     )
-    report("done", 1.0)
+    progress("done", 1.0)
     return Model(
         trained_until=history.hours[-1].to_pydatetime(),
         settings=settings,
         split=split,
-        measured_hours=len(measured),
+        measured_hours=previous.measured_hours if previous else len(measured),
         uses_weather=uses_weather,
         inputs=cases.names,
         clusters=clusters,
         members=members,
+        stand_ins=stand_ins,
         weights=weights,
         ranks=ranks,
         calibration=calibration,
@@ -118,32 +116,6 @@ def _can_build_on(
         and previous.trained_until <= history.hours[-1]
         and 1 / REGROWTH < measured_hours / previous.measured_hours < REGROWTH
     )
-
-
-def _fit_members(
-    cases: Cases, split: Split, settings: ForecastSettings, previous: Model | None, night: int, report: Progress
-) -> dict[str, list[Member]]:
-    members: dict[str, list[Member]] = {member.name: [] for member in (*CORE, *EXTRA)}
-    for fold in range(FOLDS):
-        fit, tune = cases.take(split.fit(cases.hour, fold)), cases.take(split.tune(cases.hour, fold))
-        turns = dict.fromkeys(CORE, fold) | ({member: turn for turn, member in enumerate(EXTRA)} if fold == 0 else {})
-        for done, (member, turn) in enumerate(turns.items()):
-            if member.name not in members:
-                continue
-            report(member.name, 0.1 + 0.8 * (fold + done / len(turns)) / FOLDS)
-            copy = previous.members[member.name][fold] if previous and member.name in previous.members else None
-            try:
-                if copy is None or turn % FOLDS == night % FOLDS:
-                    copy = member.fit(
-                        fit, tune, previous=copy, effort=settings.effort, seed=settings.seed * FOLDS + fold
-                    )
-                members[member.name].append(copy)
-            except Exception:
-                _log.warning("The member %s could not be fitted and is left out.", member.name, exc_info=True)
-                del members[member.name]
-    if not any(member.name in members for member in CORE):
-        raise InputError("No model could be fitted: the record has too many gaps. Import or backfill more history.")
-    return members
 
 
 def _held_out(cases: Cases, members: dict[str, list[Member]], split: Split, effort: float) -> tuple[Cases, Opinions]:

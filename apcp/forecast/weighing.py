@@ -6,17 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from apcp.features.cases import OFFSET, Cases
-from apcp.features.gaps import mean_of_known
-from apcp.forecast.blend import GROUPS, Opinions, Weights, pulled
+from apcp.forecast.blend import GROUPS, Opinions, Weights, shifted
 from apcp.forecast.member import Member
 from apcp.forecast.result import Q50, pinball_loss
+from apcp.forecast.roster import MIDDLE
 from apcp.forecast.weight_search import search_weights
 
 _LEAST_CASES = 300
-# For the first member, the network. Here each copy is judged alone, but in service the copies are averaged, which
-# helps it most; and the others stopped early on these very cases.
-_HEAD_START = 0.2
-_PULLS = (1.0, 0.8, 0.6, 0.4, 0.2, 0.0)
+# For the first member, the network. Here a stand-in is judged alone, but the copies in service learnt more and are
+# averaged; and the trees stopped early on these very cases.
+_HEAD_START = 0.35
 
 
 def fit_weights(opinions: Opinions, cases: Cases, members: Sequence[type[Member]], core: int, seed: int) -> Weights:
@@ -24,8 +23,9 @@ def fit_weights(opinions: Opinions, cases: Cases, members: Sequence[type[Member]
 
     The first `core` members are weighed against each other, and then the rest against that blend.
     """
-    weights = Weights(np.zeros((2, len(GROUPS), len(members)), np.float32), np.ones((2, len(GROUPS)), np.float32))
-    has_weather = cases.ahead.has_weather
+    weights = Weights(*np.zeros((2, 2, len(GROUPS), len(members)), np.float32))
+    has_weather, departures = cases.ahead.has_weather, opinions.departures(np.array(GROUPS) - 1)
+    middle = [m for m in range(core) if members[m] in MIDDLE] or [0]
     both = min(has_weather.sum(), (~has_weather).sum()) >= 5 * _LEAST_CASES
     for weather, rows in enumerate((~has_weather, has_weather) if both else (np.ones(len(cases), bool),)):
         for group, lead in enumerate(GROUPS):
@@ -34,19 +34,46 @@ def fit_weights(opinions: Opinions, cases: Cases, members: Sequence[type[Member]
             scale = np.sqrt(typical.mean() / typical)
             said, observed = opinions.means[rows, lead - 1] * scale[:, None], cases.later[rows, lead - 1] * scale
             share = np.zeros(len(members))
-            share[:core] = (1 - _HEAD_START) * search_weights(said[:, :core], observed, seed=seed)
-            share[0] += _HEAD_START
+            share[:core] = _with_head_start(search_weights(said[:, :core], observed, seed=seed))
             extra = [m for m in range(core, len(members)) if lead in members[m].leads and np.isfinite(said[:, m]).any()]
             offered = np.column_stack([said[:, :core] @ share[:core], said[:, extra]])
             earned = _earned(offered, observed, cases.hour[rows], seed)
             share *= earned[0]
             share[extra] = earned[1:]
             weights.shares[weather:, group] = share
-            shape, own_mean = opinions.shape[rows, lead - 1], opinions.shape_mean[rows, lead - 1]
-            mean = said[:, :core] @ (share[:core] / max(share[:core].sum(), 1e-9)) / scale
-            losses = (pinball_loss(pulled(shape, own_mean, mean, pull), observed / scale) * scale for pull in _PULLS)
-            weights.pull[weather:, group] = _PULLS[np.nan_to_num(list(map(mean_of_known, losses))).argmin()]
+            shape, away = opinions.shape[rows, lead - 1], departures[rows, group][:, middle]
+            shifting = _least_pinball(shape, away, cases.later[rows, lead - 1], scale)
+            weights.quantile_shares[weather:, group, middle] = _with_head_start(shifting)
     return weights
+
+
+def _with_head_start(shares: NDArray[np.float64]) -> NDArray[np.float64]:
+    return (1 - _HEAD_START) * shares + _HEAD_START * np.eye(len(shares))[0]
+
+
+def _least_pinball(shape: NDArray, departures: NDArray, observed: NDArray, scale: NDArray) -> NDArray[np.float64]:
+    """The mix of the members' `departures` that shifts the `shape` best."""
+    from scipy.optimize import minimize
+
+    whole = np.isfinite(departures).all(axis=1) & np.isfinite(observed)
+    shape, departures, observed, scale = (values[whole] for values in (shape, departures, observed, scale))
+    equal = np.full(departures.shape[1], 1 / departures.shape[1])
+    if whole.sum() < _LEAST_CASES:
+        return equal
+
+    def loss(shares: NDArray[np.float64]) -> float:
+        return pinball_loss(shifted(shape, departures @ shares), observed) @ scale + 1e-6
+
+    unit = loss(equal)
+    found = minimize(
+        lambda shares: loss(shares) / unit,
+        equal,
+        method="SLSQP",
+        bounds=[(0, 1)] * len(equal),
+        constraints={"type": "eq", "fun": lambda shares: shares.sum() - 1},
+        options={"eps": 1e-3},
+    )
+    return found.x
 
 
 def _earned(said: NDArray, observed: NDArray, hour: NDArray, seed: int) -> NDArray[np.float64]:

@@ -40,14 +40,13 @@ def search_weights(
     observed: np.ndarray,
     *,
     seed: int,
-    starts: np.ndarray | None = None,
     budget: Budget = LIVE_BUDGET,
     search: Search = mogoa,
 ) -> NDArray[np.float64]:
     """Non-negative weights that sum to 1, for `predictions` of cases × members. Cases with a NaN are skipped.
 
     MAPE rewards forecasting low and the errors' deviation ignores bias, so the front's point with the lowest RMSE
-    is taken. The result is never worse in RMSE than one member alone, equal weights or any row of `starts`.
+    is taken. The result is never worse in RMSE than one member alone or equal weights.
     """
     members = predictions.shape[1]
     whole = np.isfinite(predictions).all(axis=1) & np.isfinite(observed)
@@ -55,7 +54,7 @@ def search_weights(
         return np.full(members, 1 / members)
     rng = np.random.default_rng(seed)
     blends = Blends(predictions[whole], observed[whole], rng)
-    known = np.vstack([np.ones(members), *(() if starts is None else [starts]), np.eye(members)])
+    known = np.vstack([np.ones(members), np.eye(members)])
     swarm = np.vstack([known, rng.random((max(budget.agents - len(known), 0), members))])
     candidates = as_weights(np.vstack([known, search(blends.objectives, swarm, budget, rng).points]))
     return candidates[blends.rmse(candidates).argmin()]

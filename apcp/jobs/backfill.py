@@ -7,7 +7,8 @@ from time import monotonic
 
 from apcp.errors import InputError
 from apcp.jobs.feeds import Stored, feeds_in_use, store_history, store_recent
-from apcp.jobs.service import Progress, Service, no_progress
+from apcp.jobs.service import Service
+from apcp.progress import Progress, no_progress
 from apcp.sources.feeds.feed import Feed, Piece
 from apcp.sources.feeds.fetching import Outcome, fetch_each
 from apcp.sources.feeds.link import Link

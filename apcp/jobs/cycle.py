@@ -15,8 +15,9 @@ from apcp.jobs.features import features, history_for
 from apcp.jobs.forecast import forecast
 from apcp.jobs.ingest import ingest
 from apcp.jobs.outlook import outlook
-from apcp.jobs.service import Progress, Service, no_progress
+from apcp.jobs.service import Service
 from apcp.jobs.warn import warn
+from apcp.progress import Progress, no_progress
 from apcp.store.forecasts import Run
 from apcp.warnings.change import Change
 

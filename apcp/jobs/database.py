@@ -7,7 +7,8 @@ from tempfile import TemporaryDirectory
 from sqlalchemy import URL, Engine
 
 from apcp.errors import InputError
-from apcp.jobs.service import Progress, Service
+from apcp.jobs.service import Service
+from apcp.progress import Progress
 from apcp.settings import Settings
 from apcp.store import database
 from apcp.store.copying import copy_tables

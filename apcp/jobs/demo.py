@@ -20,11 +20,12 @@ from apcp.jobs.init import check_choices, write_settings
 from apcp.jobs.models import load_model
 from apcp.jobs.outlook import outlook
 from apcp.jobs.publish import publish
-from apcp.jobs.service import Progress, Service, no_progress, wall_clock
+from apcp.jobs.service import Service, wall_clock
 from apcp.jobs.subscribers import subscribe
 from apcp.jobs.train import train
 from apcp.jobs.verify import score
 from apcp.jobs.warn import warn
+from apcp.progress import Progress, no_progress
 from apcp.settings import Settings
 from apcp.settings.forecast import ForecastSettings
 from apcp.sources.hourly import usual_minute

@@ -10,7 +10,8 @@ from apcp.bulletins.language import words
 from apcp.bulletins.letterhead import overrides_folder
 from apcp.errors import ApcpError, InputError, UnavailableError
 from apcp.jobs.imports import RECORD_LOCK
-from apcp.jobs.service import Progress, Service, no_progress
+from apcp.jobs.service import Service
+from apcp.progress import Progress, no_progress
 from apcp.sources.feeds import geocoding
 from apcp.sources.feeds.catalogue import FEEDS, STATION_FEEDS
 from apcp.sources.feeds.client import one_line

@@ -16,7 +16,8 @@ from apcp.clock import utc_text
 from apcp.errors import InputError
 from apcp.jobs.imports import ImportSummary, store_readings, store_stations, store_weather_forecasts
 from apcp.jobs.init import check_choices
-from apcp.jobs.service import Progress, Service, no_progress
+from apcp.jobs.service import Service
+from apcp.progress import Progress, no_progress
 from apcp.settings.files import FileSettings
 from apcp.settings.load import explained
 from apcp.sources.files.names import Directory

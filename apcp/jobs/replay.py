@@ -16,8 +16,9 @@ from apcp.jobs.features import history_for, store_features
 from apcp.jobs.models import find_model, load_model
 from apcp.jobs.outlook import outlook
 from apcp.jobs.publish import publish
-from apcp.jobs.service import Progress, Service, no_progress
+from apcp.jobs.service import Service
 from apcp.jobs.warn import warn
+from apcp.progress import Progress, no_progress
 from apcp.store import models
 from apcp.warnings.change import Change
 

@@ -13,7 +13,7 @@ from apcp.errors import InputError
 from apcp.evaluation.reproduce import backtracking, backtracking_report, decomposition, decomposition_report
 from apcp.evaluation.reproduce.report import Report
 from apcp.history import HOUR, History
-from apcp.jobs.service import Progress
+from apcp.progress import Progress
 from apcp.sources.five_cities import read_january_2015
 from apcp.sources.network import read_network
 

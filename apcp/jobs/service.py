@@ -14,12 +14,6 @@ from apcp.settings.load import load_settings
 from apcp.store import database
 from apcp.store.schema import check_schema
 
-Progress = Callable[[str, float], None]  # what is being done, and the share of it that is done
-
-
-def no_progress(doing: str, share: float) -> None:
-    """For a job that nobody watches."""
-
 
 def wall_clock() -> datetime:
     return datetime.now(UTC)

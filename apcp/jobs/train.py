@@ -13,8 +13,9 @@ from apcp.features.decomposition import ModeCache
 from apcp.forecast import judging, training
 from apcp.history import History
 from apcp.jobs.areas import each_area
-from apcp.jobs.models import last_decision_locked, prune, working_model
-from apcp.jobs.service import Progress, Service, no_progress
+from apcp.jobs.models import last_decision_locked, live_calibration, prune, working_model
+from apcp.jobs.service import Service
+from apcp.progress import Progress, no_progress
 from apcp.store import models as stored
 from apcp.store.areas import stations_of
 from apcp.store.history import load_history
@@ -30,8 +31,9 @@ def train(
     settings = service.settings.forecast
     made_with = {"forecast": settings.model_dump(mode="json")}
     history = _history(service, area, until)
+    last_hour = history.hours[-1].to_pydatetime()
     inputs = {
-        "trained_until": history.hours[-1].to_pydatetime(),
+        "trained_until": last_hour,
         "settings_digest": settings_digest(made_with),
         "data_digest": _digest(history),
     }
@@ -42,12 +44,12 @@ def train(
     if champion and any(_made_from(record, inputs) and working_model(service, record, history) for record in known):
         return None
 
-    outdated = in_use is not None and in_use.trained_until > inputs["trained_until"]
+    outdated = in_use is not None and in_use.trained_until > last_hour
     cache = _mode_cache(service, area)
     # A champion that has seen later hours would hand them on to its successor.
     previous = None if outdated else champion
     challenger = training.train(history, settings, previous=previous, cache=cache, progress=progress)
-    content = challenger.to_bytes()
+    content, calibration = challenger.to_bytes(), challenger.calibration
     if in_use is None:
         action, reason = "promoted", "The area had no model."
     elif champion is None:
@@ -57,6 +59,8 @@ def train(
     else:
         verdict = judging.judge(challenger, champion, history)
         action, reason = "promoted" if verdict.promote else "rejected", verdict.reason
+        adapted = live_calibration(service, in_use.id, champion, last_hour)
+        calibration = calibration.inheriting(champion.calibration, adapted)
 
     with service.transaction() as conn:
         last = last_decision_locked(conn, area.name)
@@ -72,6 +76,8 @@ def train(
         model_id = stored.add_model(
             conn, content, area=area.name, trained_at=now, summary=challenger.summary(), **inputs
         )
+        if calibration is not challenger.calibration:
+            stored.save_calibration(conn, model_id, last_hour, calibration.to_bytes())
         state = (model_id, False) if last is None or action == "promoted" else (last.champion_id, last.pinned)
         decision = Decision(area.name, now, model_id, action, reason, *state)
         stored.add_decision(conn, decision)

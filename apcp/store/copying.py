@@ -1,16 +1,15 @@
 """Every table of one database into another, of either kind."""
 
-from collections.abc import Callable
-
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from apcp.errors import InputError
+from apcp.progress import Progress
 from apcp.store.database import bulk_write, describe
 from apcp.store.schema import all_tables, check_schema, upgrade
 
 
-def copy_tables(source: Connection, target: Connection, progress: Callable[[str, float], None]) -> int:
+def copy_tables(source: Connection, target: Connection, progress: Progress) -> int:
     """Sets up `target`, which must hold no rows, and fills it. Returns the number of rows."""
     import pandas as pd
 

@@ -8,13 +8,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from apcp.errors import ApcpError, InputError
-from apcp.forecast import archive
+from apcp.features.present import Present
+from apcp.features.table import tabulate
+from apcp.forecast import archive, fitting
 from apcp.forecast.engine import forecasts
 from apcp.forecast.judging import judge
 from apcp.forecast.model import Model
 from apcp.forecast.split import FOLDS, Split
 from apcp.forecast.training import train
 from apcp.history import HOUR, History
+from apcp.progress import no_progress
 from tests.support.clock import END
 
 
@@ -61,6 +64,44 @@ def test_a_night_refits_one_fold_and_keeps_the_rest(city, small_model):
     kept = [new is old for new, old in zip(tonight.members["trees"], small_model.members["trees"], strict=True)]
     assert sorted(kept) == [False, True, True, True]
     assert tonight.weights.shares.sum(axis=-1) == pytest.approx(1, abs=1e-5)
+    assert tonight.weights.quantile_shares.sum(axis=-1) == pytest.approx(1, abs=1e-3)
+    assert tonight.measured_hours == small_model.measured_hours  # so that growth adds up to learning afresh
+
+
+class Noting:
+    """A member that only notes which hours it was given."""
+
+    name = "network"
+
+    def __init__(self, hours):
+        self.hours = hours
+
+    @classmethod
+    def fit(cls, fit, tune, **options):
+        return cls(set(fit.hour))
+
+
+def test_the_network_serves_from_the_whole_record_and_six_nights_refit_every_copy(city, small_model, monkeypatch):
+    for name, members in {"CORE": (Noting,), "WHOLE": (Noting,), "EXTRA": ()}.items():
+        monkeypatch.setattr(fitting, name, members)
+    known, split = history(city), small_model.split
+    cases = tabulate(Present(known, np.arange(0, len(known.hours) - 400, 9), small_model.settings), {}, None)
+
+    def fit(previous, night):
+        members, stand_ins = fitting.fit_members(
+            cases, split, small_model.settings, previous=previous, night=night, progress=no_progress
+        )
+        return replace(small_model, members=members, stand_ins=stand_ins)
+
+    first = model = fit(None, 0)
+    assert [copy.hours for copy in first.members["network"]] == [set(cases.hour)] * 2
+    assert len(first.stand_ins["network"]) == FOLDS
+    for fold, copy in enumerate(first.stand_ins["network"]):
+        assert copy.hours and copy.hours.isdisjoint(cases.hour[split.tune(cases.hour, fold)])
+    for night in range(6):
+        model = fit(model, night)
+    old, new = ({*one.members["network"], *one.stand_ins["network"]} for one in (first, model))
+    assert old.isdisjoint(new)
 
 
 def test_a_worse_challenger_is_refused_and_a_better_one_promoted(city, small_model):

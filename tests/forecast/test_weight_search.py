@@ -56,11 +56,11 @@ def test_a_steady_but_biased_member_does_not_win():
     assert search_weights(predictions, observed, seed=0)[1] > 0.95
 
 
-def test_the_result_is_no_worse_than_a_start():
+def test_the_result_is_no_worse_than_equal_weights():
     observed = np.linspace(10, 90, 50)
-    predictions = observed[:, None] + np.array([-7, 3])
-    weights = search_weights(predictions, observed, seed=0, starts=np.array([[0.3, 0.7]]), budget=Budget(1, 4, 4))
-    np.testing.assert_allclose(weights, [0.3, 0.7])
+    predictions = observed[:, None] + np.array([-7, 7])
+    weights = search_weights(predictions, observed, seed=0, budget=Budget(1, 4, 4))
+    np.testing.assert_allclose(weights, [0.5, 0.5])
 
 
 def test_gaps_and_readings_of_zero_do_no_harm():

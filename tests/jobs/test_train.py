@@ -15,6 +15,7 @@ from apcp.forecast.judging import Verdict
 from apcp.jobs import models
 from apcp.jobs.need import by_need
 from apcp.jobs.train import train, train_in_turn
+from apcp.store.models import save_calibration
 from apcp.store.skill import replace_scores
 from tests.support.clock import END
 from tests.support.record import query, renamed, row_counts, scalar, store_champion, store_city
@@ -59,6 +60,15 @@ def test_a_worse_challenger_is_recorded_and_not_used(service, area, given):
         "1 Simulated City 2026-01-14T14:00+08:00 in use promoted: The area had no model.",
     ]
     assert json.loads(apcp("models", "show", "2").output)["settings"]["forecast"]["seed"] == 0
+
+
+def test_a_new_champion_keeps_what_the_ranges_had_learnt_from_live_errors(service, area, given, small_model):
+    first, fitted = train(service, area, END - DAY), small_model.calibration
+    with service.transaction() as conn:
+        save_calibration(conn, first.model_id, END - DAY, replace(fitted, shifts=fitted.shifts + 0.1).to_bytes())
+    second = train(service, area)
+    inherited = models.live_calibration(service, second.model_id, small_model, END)
+    assert inherited.shifts - fitted.shifts == pytest.approx(0.1, abs=1e-5)
 
 
 class TestOnSqlite:

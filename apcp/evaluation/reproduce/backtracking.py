@@ -1,7 +1,7 @@
 """The backtracking paper's experiments, on one season of a network."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise, product
@@ -24,6 +24,7 @@ from apcp.forecast.evolution import Breeding, Sample, evolve
 from apcp.forecast.formula import Doubles, Formula, Scaling
 from apcp.forecast.rise import RiseClassifier
 from apcp.history import Floats, History, Indices
+from apcp.progress import Progress
 from apcp.settings.forecast import ForecastSettings
 
 LIVE = ForecastSettings()
@@ -143,7 +144,7 @@ class Results:
     validation: pd.DataFrame  # by lead, method and setting: the folds' mean RMSE
 
 
-def run(season: Season, plan: Plan, progress: Callable[[str, float], None]) -> Results:
+def run(season: Season, plan: Plan, progress: Progress) -> Results:
     everyone = tuple(range(len(season.stations)))
     progress("Cross-validating", 0)
     validation = pd.DataFrame(

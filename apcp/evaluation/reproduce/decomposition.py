@@ -22,6 +22,7 @@ from apcp.forecast.members.lstm import Lstm
 from apcp.forecast.members.sequence import BATCH, SequenceMember
 from apcp.forecast.mogoa import Budget, Search, mogoa
 from apcp.forecast.weight_search import LIVE_BUDGET, search_weights
+from apcp.progress import Progress
 
 CITIES = ("Guangzhou", "Shanghai", "Chengdu")
 # The published protocol's forecasts are scored twice.
@@ -86,7 +87,7 @@ class _Run:
             yield view, {"hour": scored, "forecast": forecast[rows].astype(np.float64), "observed": truth[scored]}
 
 
-def run(months: Mapping[str, Doubles], plan: Plan, progress: Callable[[str, float], None]) -> Results:
+def run(months: Mapping[str, Doubles], plan: Plan, progress: Progress) -> Results:
     """`months` holds each city's hourly readings, NaN where missing."""
     forecasts, sweeps = [], []
     for done, (city, is_causal) in enumerate(product(months, (False, True))):
