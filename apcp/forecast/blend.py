@@ -72,6 +72,9 @@ class Opinions:
     def join(cls, parts: Sequence[Self]) -> Self:
         return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
+    def take(self, rows: slice) -> Self:
+        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+
     def departures(self, at: Indices | slice = _EVERY_LEAD) -> Floats:
         """Of each member from the shape, in `log_level`."""
         return np.log((self.means[:, at] + OFFSET) / (self.shape_mean[:, at, None] + OFFSET))

@@ -4,7 +4,6 @@ A ratio lets a forecast go above anything seen in training.
 """
 
 from abc import ABC, abstractmethod
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -18,7 +17,6 @@ from apcp.forecast.scaling import fit_scaling, slowness
 from apcp.history import Floats
 
 _ROWS, _TUNE_ROWS, _ROUNDS = 60_000, 15_000, 200
-_THREADS = 2
 _PARAMETERS = {
     "max_bin": 31,
     "bin_construct_sample_cnt": 5000,
@@ -71,9 +69,7 @@ class Boosted(ABC):
                 callbacks=[lightgbm.early_stopping(40, verbose=False)],
             )
 
-        # LightGBM's own threads spin while they wait, which would slow the hourly cycle beside them.
-        with ThreadPoolExecutor(_THREADS) as pool:
-            return cls(normal, tuple(pool.map(grow, cls.leads)))
+        return cls(normal, tuple(map(grow, cls.leads)))
 
     def concentrations(self, cases: Cases) -> Floats:
         """rows × leads. Each objective's raw score is the log of the ratio."""

@@ -1,7 +1,8 @@
 """Which copies of each member are fitted, on which hours, and which of them on a given night."""
 
 import logging
-from collections.abc import Iterator
+from itertools import count
+from multiprocessing.pool import ThreadPool
 
 from apcp.errors import InputError
 from apcp.features.cases import Cases
@@ -12,8 +13,8 @@ from apcp.forecast.split import FOLDS, Split
 from apcp.progress import Progress
 from apcp.settings.forecast import ForecastSettings
 
-WHOLE_COPIES = 2
-_ROUNDS = FOLDS + WHOLE_COPIES
+_MOST_COPIES = FOLDS + 2  # one for each fold, then those fitted on the whole record
+_THREADS = 2  # the network takes about as long as all the others
 Copies = dict[str, list[Member]]
 _log = logging.getLogger(__name__)
 
@@ -22,24 +23,26 @@ def fit_members(
     cases: Cases, split: Split, settings: ForecastSettings, *, previous: Model | None, night: int, progress: Progress
 ) -> tuple[Copies, Copies]:
     """`Model.members` and `Model.stand_ins`. A `previous` copy is kept unless it is its turn."""
-    earlier = {
-        name: [*previous.stand_ins.get(name, ()), *copies] for name, copies in previous.members.items()
-    } if previous else {}  # fmt: skip
-    fitted: Copies = {member.name: [] for member in (*CORE, *EXTRA)}
-    for number, (fit, tune, members) in enumerate(_rounds(cases, split)):
-        for done, member in enumerate(members):
-            if member.name not in fitted:
-                continue
-            progress(member.name, (number + done / len(members)) / _ROUNDS)
-            copy = earlier[member.name][number] if member.name in earlier else None
-            try:
-                if copy is None or _is_due(member, number, night):
-                    seed = settings.seed * _ROUNDS + number
-                    copy = member.fit(fit, tune, previous=copy, effort=settings.effort, seed=seed)
-                fitted[member.name].append(copy)
-            except Exception:
-                _log.warning("The member %s could not be fitted and is left out.", member.name, exc_info=True)
-                del fitted[member.name]
+    members, begun = CORE + EXTRA, count()
+
+    def copy_of(member: type[Member], number: int) -> Member:
+        progress(member.name, next(begun) / sum(map(_copies, members)))
+        earlier = previous.copies(member.name) if previous else []
+        if earlier and not _is_due(member, number, night):
+            return earlier[number]
+        fit, tune = _periods(cases, split, number)
+        seed = settings.seed * _MOST_COPIES + number
+        return member.fit(fit, tune, previous=earlier[number] if earlier else None, effort=settings.effort, seed=seed)
+
+    def copies_of(member: type[Member]) -> list[Member]:
+        try:
+            return [copy_of(member, number) for number in range(_copies(member))]
+        except Exception:
+            _log.warning("The member %s could not be fitted and is left out.", member.name, exc_info=True)
+            return []
+
+    with ThreadPool(_THREADS) as pool:  # unlike an executor, it does not keep an interrupted job waiting
+        fitted = {m.name: copies for m, copies in zip(members, pool.map(copies_of, members, 1), strict=True) if copies}
     if not any(member.name in fitted for member in CORE):
         raise InputError("No model could be fitted: the record has too many gaps. Import or backfill more history.")
     return (
@@ -48,17 +51,19 @@ def fit_members(
     )
 
 
-def _rounds(cases: Cases, split: Split) -> Iterator[tuple[Cases, Cases, tuple[type[Member], ...]]]:
-    """The cases to fit and tune on, and the members that get a copy from them."""
-    for fold in range(FOLDS):
-        fit, tune = cases.take(split.fit(cases.hour, fold)), cases.take(split.tune(cases.hour, fold))
-        yield fit, tune, CORE + EXTRA if fold == 0 else CORE
-    for _ in range(WHOLE_COPIES):
-        yield cases, cases.take(slice(0)), WHOLE
+def _copies(member: type[Member]) -> int:
+    return _MOST_COPIES if member in WHOLE else FOLDS if member in CORE else 1
 
 
-def _is_due(member: type[Member], copy: int, night: int) -> bool:
+def _periods(cases: Cases, split: Split, number: int) -> tuple[Cases, Cases]:
+    """The cases that a copy is fitted and tuned on."""
+    if number >= FOLDS:
+        return cases, cases.take(slice(0))
+    return cases.take(split.fit(cases.hour, number)), cases.take(split.tune(cases.hour, number))
+
+
+def _is_due(member: type[Member], number: int, night: int) -> bool:
     """Each night refits one copy of each core member, and a share of the others."""
     if member in EXTRA:
         return EXTRA.index(member) % FOLDS == night % FOLDS
-    return copy == night % (_ROUNDS if member in WHOLE else FOLDS)
+    return number == night % _copies(member)

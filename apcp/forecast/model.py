@@ -60,6 +60,10 @@ class Model:
         opinions = Opinions.gather(self.members, cases)
         return opinions.blend(self.weights, cases), np.isnan(opinions.means[:, 0])
 
+    def copies(self, name: str) -> list[Member]:
+        """All of a member's, in the order in which they are fitted."""
+        return [*self.stand_ins.get(name, ()), *self.members.get(name, ())]
+
     def rises(self, cases: Cases, blended: Prediction) -> tuple[Floats, NDArray[np.bool_]]:
         return self.rise.predict(rise_inputs(cases, blended))
 

@@ -18,6 +18,7 @@ from apcp.forecast.leads import KNOTS, spread
 from apcp.forecast.member import State
 from apcp.forecast.result import LEVELS, Q50
 from apcp.forecast.scaling import fit_scaling, scaled, slowness
+from apcp.forecast.seeding import seeded
 from apcp.history import Floats, Indices
 
 _WIDTH, _LEAD_WIDTH = 128, 32
@@ -79,8 +80,7 @@ class QuantileNetwork:
         changes = log_level(sample.later) - log_level(sample.base)[:, None]
         usual_change = np.nan_to_num(np.sqrt(mean_of_known(changes**2, 0)), nan=1).clip(0.02)
         ahead_scaling = fit_scaling(_ahead(sample.sample(3000), np.array(KNOTS)))
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(seed)
+        with seeded(seed):
             layers = _Layers(len(fit.names), ahead_scaling.shape[1], recipe.gated)
             network = cls(layers, fit_scaling(sample.inputs), ahead_scaling, usual_change)
             # More stations bring less that is new than more hours do.

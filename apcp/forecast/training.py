@@ -9,13 +9,13 @@ from apcp.features.cases import Cases
 from apcp.features.clusters import correlations, single_linkage
 from apcp.features.decomposition import ModeCache
 from apcp.features.table import hour_numbers
-from apcp.forecast.blend import Opinions
+from apcp.forecast.blend import Opinions, Weights
 from apcp.forecast.calibration import DAILY, HOURLY, Calibration, standard_errors
 from apcp.forecast.courses import PAST_HOURS, LocalDays, courses, fit_ranks, mixing
 from apcp.forecast.draft import kinds
 from apcp.forecast.examples import examples, lottery
 from apcp.forecast.fitting import fit_members
-from apcp.forecast.member import Member
+from apcp.forecast.member import Member, Prediction
 from apcp.forecast.model import Model, rise_inputs
 from apcp.forecast.result import RISE_LEADS
 from apcp.forecast.rise import RiseClassifier
@@ -30,6 +30,7 @@ LEAST_DAYS = 14
 LEAST_WEATHER_DAYS = 60  # of weather forecasts, or half of the record, before they are learnt from
 REGROWTH = 1.25  # a record that has grown or shrunk by this factor is learnt afresh
 _HELD_OUT_ROWS, _HELD_OUT_AREA_ROWS, _DAILY_ORIGINS = 40_000, 4000, 1000
+_PART_ROWS = 2000
 
 
 def train(
@@ -73,7 +74,7 @@ def train(
     held_out, opinions = _held_out(cases, members | stand_ins, split, settings.effort)
     core = sum(MEMBERS[name] in CORE for name in members)
     weights = fit_weights(opinions, held_out, [MEMBERS[name] for name in members], core, settings.seed)
-    blended = opinions.blend(weights, held_out)
+    blended = _blend_in_parts(opinions, weights, held_out)
     progress("calibration", 0.95)
     assert blended.quantiles is not None
     ranks = fit_ranks(standard_errors(blended.quantiles, held_out.later)[held_out.series == len(history.stations)])
@@ -127,12 +128,19 @@ def _held_out(cases: Cases, members: dict[str, list[Member]], split: Split, effo
     rows, opinions = [], []
     for fold in range(FOLDS):
         own = sample[split.tune(cases.hour[sample], fold)]
-        for start in range(0, len(own), 2000):
-            rows.append(own[start : start + 2000])
+        for start in range(0, len(own), _PART_ROWS):
+            rows.append(own[start : start + _PART_ROWS])
             opinions.append(
                 Opinions.gather({n: copies[fold : fold + 1] for n, copies in members.items()}, cases.take(rows[-1]))
             )
     return cases.take(np.concatenate(rows)), Opinions.join(opinions)
+
+
+def _blend_in_parts(opinions: Opinions, weights: Weights, cases: Cases) -> Prediction:
+    """All at once would take a gigabyte more."""
+    parts = (slice(start, start + _PART_ROWS) for start in range(0, len(cases), _PART_ROWS))
+    blended = (vars(opinions.take(rows).blend(weights, cases.take(rows))).values() for rows in parts)
+    return Prediction(*map(np.concatenate, zip(*blended, strict=True)))
 
 
 def _calibrate(

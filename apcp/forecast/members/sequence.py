@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from apcp.features.cases import OFFSET, Cases
 from apcp.forecast.member import Prediction, State
+from apcp.forecast.seeding import seeded
 from apcp.history import Floats, Indices
 
 BATCH = 128
@@ -119,8 +120,7 @@ class SequenceMember(ABC):
 
     @classmethod
     def _untrained(cls, shape: tuple[int, int], seed: int) -> nn.Module:
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
+        with seeded(seed):
             return cls.build(shape[0] + 1, shape[1])
 
     @classmethod
