@@ -14,7 +14,6 @@ from apcp.progress import Progress
 from apcp.settings.forecast import ForecastSettings
 
 _MOST_COPIES = FOLDS + 2  # one for each fold, then those fitted on the whole record
-_THREADS = 2  # the network takes about as long as all the others
 Copies = dict[str, list[Member]]
 _log = logging.getLogger(__name__)
 
@@ -41,8 +40,12 @@ def fit_members(
             _log.warning("The member %s could not be fitted and is left out.", member.name, exc_info=True)
             return []
 
-    with ThreadPool(_THREADS) as pool:  # unlike an executor, it does not keep an interrupted job waiting
-        fitted = {m.name: copies for m, copies in zip(members, pool.map(copies_of, members, 1), strict=True) if copies}
+    # The network takes about as long as the rest of the core. An executor would keep an interrupted job waiting.
+    with ThreadPool(1) as beside:
+        coming = {member: beside.apply_async(copies_of, (member,)) for member in CORE[1:]}
+        done = {member: copies_of(member) for member in members if member not in coming}
+        done |= {member: result.get() for member, result in coming.items()}
+    fitted = {member.name: done[member] for member in members if done[member]}
     if not any(member.name in fitted for member in CORE):
         raise InputError("No model could be fitted: the record has too many gaps. Import or backfill more history.")
     return (
