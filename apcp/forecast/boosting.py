@@ -3,6 +3,7 @@
 A ratio lets a forecast go above anything seen in training.
 """
 
+import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
@@ -25,6 +26,8 @@ _PARAMETERS = {
     "num_threads": 1,
     "verbose": -1,
 }
+# Half of the text, which every area loads every hour, and no forecast reads it.
+_STATISTICS = re.compile(r"^(tree_sizes|split_gain|internal_\w+|leaf_weight|leaf_count)=.*\n", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -81,7 +84,8 @@ class Boosted(ABC):
         return np.maximum(expected * np.exp(np.column_stack(scores)) - OFFSET, 0)
 
     def state(self) -> State:
-        return {"normal": self.normal.state(), "boosters": [booster.model_to_string() for booster in self.boosters]}
+        boosters = [_STATISTICS.sub("", booster.model_to_string()) for booster in self.boosters]
+        return {"normal": self.normal.state(), "boosters": boosters}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
