@@ -97,7 +97,7 @@ def test_a_number_that_could_be_either_is_asked_about(read):
         (PLAIN.replace("12.5", '"12.5'), "quotation mark"),
         ("Title\n\n" + PLAIN.replace("-2", "about 2"), 'line 5: "about 2" under "pm25" is not a number'),
         (PLAIN.replace("-2", "1e999"), "is not a number"),
-        (gzip.compress(PLAIN.encode())[:-20], "cut short"),
+        (gzip.compress(PLAIN.encode(), mtime=0)[:-20], "cut short"),
         (SAVED_AS["excel"][:-200], "cut short"),
         (bytes(range(256)), "is not text"),
     ],
